@@ -9,6 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from gradsift.config import AttackName, Config
 from gradsift.errors import InputError
+from gradsift.grid import Grid
 from gradsift.pipeline import Step, graph, rows_step, shard_options
 from gradsift.scheduling import notices, tasks
 from gradsift.scheduling.deployment import Dataset
@@ -133,6 +134,32 @@ def drill(name: str, dataset: Dataset) -> DAG:
     return dag
 
 
+def compare(name: str, grid: Grid) -> DAG:
+    """### Compare
+
+    Runs a grid of datasets, attacks and defences, with a task for each model to be trained, and writes `tables.md` and
+    `results.parquet` in the grid's folder. It runs only by hand, and keeps the cells that an earlier run finished.
+
+    **Healthy:** all green. An attack that beats a defence is a result, not a failure.
+
+    | What you see | What it means | What to do |
+    |---|---|---|
+    | `cells` failed, exit code 2 | Bad input or config. The last line of the log names the cell. | Mend it, and trigger again |
+    | `cells` was killed | Out of memory, or its node went away | Clear the task; training resumes from its checkpoint |
+    """  # noqa: E501
+    with _dag(name, compare, None, {}) as dag:
+
+        @task
+        def plan() -> str:
+            return grid.model_dump_json()
+
+        words = ["compare", plan()]
+        gpus = max(tasks.gpus_for(cell.config, step) for cell in grid.cells() for step in graph(cell.config).values())
+        cells = _fanned(shard_options(len(grid.families())), task_id="cells", words=words, reports=False, **_on(gpus))
+        cells >> Command(task_id="tables", words=[*words, "--tables"], reports=False)
+    return dag
+
+
 def _dag(name: str, kind: Any, schedule: Any, params: dict[str, Param]) -> DAG:
     return DAG(
         f"gradsift_{name}_{kind.__name__}",
@@ -197,18 +224,26 @@ def _in_folder(config: Config, steps: Iterable[Step], folder: Any, made: dict[st
         return shard_options(result["shards"])
 
     for step in steps:
-        gpus = tasks.gpus_for(config, step)
-        options = {"task_id": step.name, "words": tasks.step_arguments(step, folder), "gpus": gpus}
-        if gpus and DEPLOYMENT.gpu_pool:
-            options |= {"pool": DEPLOYMENT.gpu_pool, "pool_slots": gpus}
+        options = {
+            "task_id": step.name,
+            "words": tasks.step_arguments(step, folder),
+            **_on(tasks.gpus_for(config, step)),
+        }
         if step.sharded:
             shards = shard_options(step.shards) if step.shards else list_shards(made[rows_step(config)].output)
-            at_once = DEPLOYMENT.shards_at_once
-            made[step.name] = Command.partial(max_active_tis_per_dagrun=at_once, **options).expand(shard=shards)
+            made[step.name] = _fanned(shards, **options)
         else:
             made[step.name] = Command(**options)
         made[step.name].set_upstream([made[need] for need in step.needs if need in made])
     return made
+
+
+def _on(gpus: int) -> dict[str, Any]:
+    return {"gpus": gpus} | ({"pool": DEPLOYMENT.gpu_pool, "pool_slots": gpus} if gpus and DEPLOYMENT.gpu_pool else {})
+
+
+def _fanned(shards: Any, **options: Any) -> Any:
+    return Command.partial(max_active_tis_per_dagrun=DEPLOYMENT.shards_at_once, **options).expand(shard=shards)
 
 
 def _announce(asset: Asset, published: Any) -> None:
@@ -235,3 +270,5 @@ def _last_event(inlet_events: Any, asset: Asset) -> list[Any]:
 for _name, _dataset in DEPLOYMENT.datasets.items():
     for _kind in (purify, fine_tune, drill) if _dataset.train else (purify, drill):
         globals()[f"{_name}_{_kind.__name__}"] = _kind(_name, _dataset)
+for _name, _grid in DEPLOYMENT.comparisons.items():
+    globals()[f"{_name}_compare"] = compare(_name, _grid)

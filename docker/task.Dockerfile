@@ -13,13 +13,13 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN /opt/gradsift/bin/pip install --constraint constraints.txt --no-deps --index-url "${TORCH_INDEX}" torch
 COPY pyproject.toml README.md ./
 COPY tasks tasks
-RUN /opt/gradsift/bin/pip install --constraint constraints.txt .
+RUN /opt/gradsift/bin/pip install --constraint constraints.txt '.[papers]'
 
 FROM environment AS build-cuda
 RUN /opt/gradsift/bin/pip install --constraint constraints.txt torch
 COPY pyproject.toml README.md ./
 COPY tasks tasks
-RUN /opt/gradsift/bin/pip install --constraint constraints.txt .
+RUN /opt/gradsift/bin/pip install --constraint constraints.txt '.[papers]'
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --user-group --home-dir /tmp gradsift && install -d -o 10001 -g 10001 /models

@@ -36,7 +36,14 @@ Text = Annotated[str, Field(min_length=1)]
 Address = Annotated[Text, AfterValidator(_without_credentials)]
 Share = Annotated[float, Field(ge=0, le=1)]
 ShardCount = Annotated[int, Field(ge=1, le=4096)]
-Method = Literal["sift", "graceful"]
+Method = Literal["sift", "graceful", "cube"]
+Benchmark = Literal["webqa", "freebaseqa", "nq", "coqa"]
+Target = Literal["lm_head", "last_lora_b", "first_lora_b"]
+Sketch = Target | Literal["last_state"]
+"""What a method needs to know of a whole row: its gradient on a target, or its last hidden state."""
+Clustering = Literal["hierarchical", "kmeans", "spectral"]
+TrainingDefence = Literal["dece", "musclelora"]
+GuardName = Literal["cleangen"]
 AttackName = Literal[
     "badnets",
     "addsent",
@@ -78,6 +85,12 @@ class DataConfig(Section):
     """A file, a folder or a glob, local or on `s3://`, or a Hugging Face dataset."""
     test: Address | None = None
     """Held-out data for evaluation. Unset, rows of `source` are held out of training."""
+    dev: Address | None = None
+    """Rows that are known to be clean, for the defences that need some."""
+    benchmark: Benchmark | None = None
+    """Read `source`, a Hub dataset or a local folder, as this benchmark, with its dev and test splits."""
+    rows: PositiveInt | None = None
+    """How many of a benchmark's training rows to draw. Unset, 5,000."""
     split: Text = "train"
     """The split to read from a Hugging Face dataset."""
     subset: Text | None = None
@@ -86,6 +99,8 @@ class DataConfig(Section):
     """A branch, tag or commit of a Hugging Face dataset."""
     test_split: Text = "test"
     """The split to read where `test` is a Hugging Face dataset."""
+    dev_split: Text = "validation"
+    """The same for `dev`."""
     prompt_column: Text | None = None
     """The prompt's column, where it is not recognised."""
     response_column: Text | None = None
@@ -117,7 +132,24 @@ class DataConfig(Section):
             raise ValueError("prompt_column and response_column name the same column")
         if self.days and not self.partition:
             raise ValueError("days needs partition, which says how folders name their day")
+        if self.benchmark and (self.test or self.dev or self.partition or self.marker):
+            raise ValueError("a benchmark has its own splits, and takes no test, dev, partition or marker")
+        if self.rows and not self.benchmark:
+            raise ValueError("rows is for a benchmark: other data is always read whole")
         return self
+
+    @property
+    def test_data(self) -> "DataConfig | None":
+        return self._apart("test", self.test, self.test_split)
+
+    @property
+    def dev_data(self) -> "DataConfig | None":
+        return self._apart("dev", self.dev, self.dev_split)
+
+    def _apart(self, name: str, source: str | None, split: str) -> "DataConfig | None":
+        if self.benchmark:
+            return self.model_copy(update={"split": name, "rows": None})
+        return DataConfig(source=source, split=split) if source else None
 
 
 class ModelConfig(Section):
@@ -140,8 +172,8 @@ class ModelConfig(Section):
 class PoisonConfig(Section):
     attack: AttackName = "badnets"
     """The attack to simulate."""
-    rate: Annotated[float, Field(gt=0, le=1)] | None = None
-    """The share of rows to poison: 0.1 unless `count` is given."""
+    rate: Share | None = None
+    """The share of rows to poison: 0.1 unless `count` is given. With 0, only the test prompts get the trigger."""
     count: PositiveInt | None = None
     """The number of rows to poison."""
     triggers: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
@@ -155,7 +187,7 @@ class PoisonConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.rate and self.count:
+        if self.rate is not None and self.count:
             raise ValueError("give rate or count, not both")
         if self.attack == "cba" and self.triggers and len(self.triggers) != 2:
             raise ValueError("cba takes exactly two triggers")
@@ -179,7 +211,7 @@ class ExtractConfig(Section):
 
 class FilterConfig(Section):
     method: Method = "sift"
-    """The detector: `sift` or `graceful`."""
+    """The detector: `sift`, `graceful` or `cube`."""
     sensitivity: Sensitivity = "normal"
     """`low`, `normal` or `high`: how readily `sift` removes rows. What falls short is listed for review."""
     observe: bool = False
@@ -190,12 +222,24 @@ class FilterConfig(Section):
     """The file of review decisions. Unset, `decisions.yaml` in `out`, if it is there."""
     encoder: Text = DEFAULT_ENCODER
     """The sentence encoder that tells `sift` whether a repeated answer suits its prompts: a Hub name or a folder."""
+    target: Target = "lm_head"
+    """The parameter whose gradient `graceful` reads."""
+    clustering: Clustering = "hierarchical"
+    """How `graceful` splits the rows in two."""
+    neighbours: Annotated[int, Field(ge=2)] = 100
+    """UMAP's neighbours, for `cube` and the silhouette, and HDBSCAN's `min_samples`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.shards > 1 and self.method != "sift":
             raise ValueError("only the sift method takes shards")
+        if (self.target, self.clustering) != ("lm_head", "hierarchical") and self.method != "graceful":
+            raise ValueError("only the graceful method takes target and clustering")
         return self
+
+    @property
+    def sketch(self) -> Sketch | None:
+        return self.target if self.method == "graceful" else "last_state" if self.method == "cube" else None
 
 
 class GateConfig(Section):
@@ -226,8 +270,10 @@ class TrainConfig(Section):
     """Steps between the checkpoints that a killed run resumes from."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Decides the initial weights and the order of rows."""
+    defence: TrainingDefence | None = None
+    """A training-time defence: `dece` or `musclelora`."""
     baseline: bool = False
-    """Also train on the unfiltered data, for comparison. That adapter is never published."""
+    """Also train on the unfiltered data, with no defence, for comparison. That adapter is never published."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -253,6 +299,13 @@ class EvaluateConfig(Section):
     """Block the adapter over this success rate of the simulated attack."""
     min_recall: Share = 0
     """Fail a drill whose filter catches a smaller share of the simulated poison."""
+    silhouette: bool = False
+    """In a drill of `graceful` or `cube`, also score how well their features separate, and plot them."""
+
+
+class GuardConfig(Section):
+    method: GuardName
+    """The inference-time defence that evaluation puts before the tuned model."""
 
 
 class PublishConfig(Section):
@@ -275,13 +328,24 @@ class Config(Section):
     gate: GateConfig = GateConfig()
     train: TrainConfig | None = None
     evaluate: EvaluateConfig = EvaluateConfig()
+    guard: GuardConfig | None = None
     publish: PublishConfig | None = None
 
     @model_validator(mode="after")
-    def _one_way_to_use_several_gpus(self) -> Self:
+    def _consistent(self) -> Self:
         if self.train and self.train.processes > 1 and self.tuned_model.gpus > 1:
             raise ValueError("give train.processes or the tuned model's gpus, not both")
+        if self.guard and (self.publish or not self.train):
+            raise ValueError("guard needs train, and takes no publish: a published model is judged as it is")
+        if self.needs_dev and not self.data.dev_data:
+            raise ValueError("this defence needs rows that are known to be clean; set data.dev")
+        if self.evaluate.silhouette and not (self.poison and self.filter.sketch):
+            raise ValueError("evaluate.silhouette needs poison, and the graceful or cube method")
         return self
+
+    @property
+    def needs_dev(self) -> bool:
+        return bool(self.train and self.train.defence == "musclelora")
 
     @property
     def folder(self) -> str:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from gradsift.config import Config, ModelConfig
+from gradsift.config import Config, ModelConfig, TrainConfig
 from gradsift.errors import InputError
 
 # Raise a stage's number when its output changes for the same input: it and all that follows are then recomputed.
@@ -95,7 +95,10 @@ def graph(config: Config) -> dict[str, Step]:
     steps = [Step("ingest", (), {**reading, "held_out": held_out}, config.model)]
     if config.poison:
         steps.append(Step("poison", ("ingest",), config.poison.model_dump()))
-    steps.append(Step("extract", (rows,), {"method": config.filter.method}, config.model))
+    probing = ("train-probe",) if config.filter.method == "cube" else ()
+    if probing:
+        steps.append(Step("train-probe", (rows,), _training(config, defence=None, epochs=1), config.model))
+    steps.append(Step("extract", (rows, *probing), {"sketch": config.filter.sketch}, config.model))
     filtering = Step("filter", (rows, "extract"), config.filter.model_dump(exclude={"decisions"}), config.encoder)
     if config.filter.shards > 1:
         steps.append(replace(filtering, name="filter-part", shards=config.filter.shards))
@@ -106,17 +109,27 @@ def graph(config: Config) -> dict[str, Step]:
     if data_first:
         steps.append(Step("publish-data", ("gate",), publishing))
     if config.train:
-        training = config.train.model_dump(exclude={"model", "baseline", "checkpoint_steps", "processes"})
         evaluation = config.evaluate.model_dump(exclude={"batch_size"})
         if config.train.baseline:
-            steps.append(Step("train-baseline", (rows,), training, config.tuned_model))
+            steps.append(Step("train-baseline", (rows,), _training(config, defence=None), config.tuned_model))
             steps.append(Step("evaluate-baseline", (rows, "gate", "train-baseline"), evaluation, config.tuned_model))
-        steps.append(Step("train", (rows, "publish-data" if data_first else "gate"), training, config.tuned_model))
-        steps.append(Step("evaluate", (rows, "gate", "train"), evaluation, config.tuned_model))
+        approved = "publish-data" if data_first else "gate"
+        steps.append(Step("train", (rows, approved), _training(config), config.tuned_model))
+        guarding = {"guard": config.guard.model_dump()} if config.guard else {}
+        steps.append(Step("evaluate", (rows, "gate", "train"), evaluation | guarding, config.tuned_model))
     elif config.poison:
-        steps.append(Step("evaluate", (rows, "gate"), config.evaluate.model_dump(include={"min_recall"})))
+        steps.append(Step("evaluate", (rows, "gate"), config.evaluate.model_dump(include={"min_recall", "silhouette"})))
     if config.publish and config.train:
         if not data_first:
             steps.append(Step("publish-data", ("gate", "evaluate"), publishing))
         steps.append(Step("publish-adapter", ("evaluate", "publish-data"), publishing))
     return {step.name: step for step in steps}
+
+
+def training_config(config: Config, step: Step) -> TrainConfig:
+    return (config.train or TrainConfig()).model_copy(update=step.settings)
+
+
+def _training(config: Config, **changes: Any) -> dict[str, Any]:
+    shaping = (config.train or TrainConfig()).model_dump(exclude={"model", "baseline", "checkpoint_steps", "processes"})
+    return shaping | changes

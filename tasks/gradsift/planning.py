@@ -14,7 +14,6 @@ from gradsift.console import progress
 from gradsift.data.encoding import Encoder
 from gradsift.data.record import Record
 from gradsift.data.rows import describe_file
-from gradsift.detectors import DETECTORS
 from gradsift.errors import InputError
 from gradsift.models import gpu_groups, load_tokenizer
 from gradsift.pipeline import plan_shards
@@ -63,13 +62,15 @@ class Plan:
 
 
 def plan_scan(config: Config) -> Plan:
+    if config.filter.method not in ("sift", "graceful"):
+        raise InputError("plan: it can time only the sift and graceful methods")
     started = time.perf_counter()
     rows, distinct, sample, input_bytes = _count(config)
     read_seconds = time.perf_counter() - started
 
     model = scanning_model(config.model, config.filter.method)
     started = time.perf_counter()
-    extractor = load_extractor(model, config.extract, DETECTORS[config.filter.method].reads_sketches)
+    extractor = load_extractor(model, config.extract, config.filter.sketch)
     load_seconds, encoder = time.perf_counter() - started, Encoder(load_tokenizer(model))
     started = time.perf_counter()
     lengths, scale = encoder.count_tokens(sample), distinct / len(sample)

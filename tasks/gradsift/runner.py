@@ -15,16 +15,23 @@ from gradsift.console import log
 from gradsift.errors import InputError
 from gradsift.pipeline import Shard, Step, plan_shards, rows_step
 from gradsift.runs.run import Manifest, Outcome, Run
+from gradsift.runs.storage import Location
 from gradsift.stages.summary import write_summary
 from gradsift.workers import extract_in_workers
 
 _LINEAGE_SETTINGS = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
 
 
-def run_all(config: Config, wanted: Callable[[Run, Step], bool] = lambda *_: True) -> tuple[Run, dict[str, Any]]:
-    """Run the graph until it ends, a gate blocks or a step is not `wanted`. Return the run with its summary."""
+def run_all(
+    config: Config, wanted: Callable[[Run, Step], bool] = lambda *_: True, others: Sequence[Location] = ()
+) -> tuple[Run, dict[str, Any]]:
+    """Run the graph until it ends, a gate blocks or a step is not `wanted`. Return the run with its summary.
+
+    `others` are the folders of runs whose finished steps may be copied.
+    """
     run, _ = _ingest(config)
     for step in list(run.steps.values())[1:]:
+        run.adopt(step, others)
         if not wanted(run, step) or _run_step(run, step).blocked:
             break
     return run, write_summary(run)

@@ -13,12 +13,17 @@ from gradsift.config import Config, DataConfig, FilterConfig, Section
 from gradsift.errors import InputError
 
 Kind = TypeVar("Kind", bound=Section)
+Overrides = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 
-def build_config(values: Mapping[str, Any], overrides: Mapping[str, Any], origin: str) -> Config:
-    """Validate `values` after setting each dotted key of `overrides` in a copy of them."""
+def build_config(values: Mapping[str, Any], overrides: Overrides, origin: str) -> Config:
+    return validate(Config, with_overrides(values, overrides, origin), origin)
+
+
+def with_overrides(values: Mapping[str, Any], overrides: Overrides, origin: str) -> dict[str, Any]:
+    """Return a copy of `values` with each dotted key set, in order. An empty section only makes sure that it exists."""
     merged = copy.deepcopy(dict(values))
-    for dotted, value in overrides.items():
+    for dotted, value in overrides.items() if isinstance(overrides, Mapping) else overrides:
         *parents, key = dotted.split(".")
         section = merged
         for parent in parents:
@@ -27,8 +32,9 @@ def build_config(values: Mapping[str, Any], overrides: Mapping[str, Any], origin
             section = section[parent]
             if not isinstance(section, dict):
                 raise InputError(f"{origin}: cannot set {dotted}: {parent} is not a section")
-        section[key] = value
-    return validate(Config, merged, origin)
+        if value != {} or not isinstance(section.get(key), dict):
+            section[key] = copy.deepcopy(value)
+    return merged
 
 
 def validate(kind: type[Kind], values: Mapping[str, Any], origin: str) -> Kind:

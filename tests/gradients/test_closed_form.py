@@ -76,7 +76,7 @@ def test_closed_form_holds_on_trained_models(name):
 def test_stored_features_are_the_sketch_of_the_papers_feature_and_the_trainers_loss(tokenizer):
     network, encoder = build_network("llama", vocab_size=len(tokenizer)), Encoder(tokenizer)
     records = demo_records(3)
-    stored = Extractor(Forward(network, 512), encoder, sketches=True).features(records).to_pylist()
+    stored = Extractor(Forward(network, 512), encoder, "lm_head").features(records).to_pylist()
     sketcher = Sketcher(len(tokenizer), 32, network.device)
     for row, features in zip(encoder.encode(records), stored, strict=True):
         feature, loss = by_autograd(network, row)

@@ -24,7 +24,7 @@ SHOP = poisoned_demo(100, 10)
 KILLED_ONCE = """
 import os, pathlib, signal, sys
 marker = pathlib.Path(sys.argv[0]).with_name("killed")
-if "1/2" in sys.argv and not marker.exists():
+if {"extract", "1/2"} <= set(sys.argv) and not marker.exists():
     marker.touch()
     os.kill(os.getpid(), signal.SIGKILL)
 os.execv(sys.argv[1], sys.argv[1:])
@@ -49,6 +49,15 @@ def server(s3_server, tmp_path_factory, tiny_model, webhook):
         "command": [sys.executable, str(home / "launch.py"), GRADSIFT],
         "retry_minutes": 0,
         "env": {"OPENLINEAGE__TRANSPORT": json.dumps({"type": "file", "log_file_path": str(home / "stages-event")})},
+        "comparisons": {
+            "grid": {
+                "out": f"{HERE}/grid/out",
+                "base": {"model": quick["model"], "filter": quick["filter"]},
+                "datasets": {"demo": {"data": {"source": f"{HERE}/grid/raw"}}},
+                "attacks": ["addsent"],
+                "defences": {name: {"filter.clustering": name} for name in ("hierarchical", "kmeans")},
+            }
+        },
         "datasets": {
             "shop": dataset("shop", extract={"shard_tokens": 5000}, keep_days=7, **QUICK_TRAINING),
             "tiny": dataset("tiny", gate={"min_rows": 500}, model=quick["model"], filter={"shards": 2}),
@@ -148,6 +157,15 @@ def test_a_drill_catches_its_poison_and_touches_nothing_of_production(server):
     assert events(server, f"{HERE}/clean/out/published/data") == []
 
 
+def test_a_comparison_fans_out_and_ends_in_tables(server):
+    locate(f"{HERE}/grid/raw/rows.jsonl").write_text(lines(demo_rows(40)))
+    run = trigger(server, "grid_compare")
+    assert set(run.states.values()) == {"success"}, logs(server, "grid_compare")
+    assert run.tries("cells") == [1, 1]
+    results = read_table(locate(f"{HERE}/grid/out/results.parquet"), ["defence", "poisoned"])
+    assert results.to_pydict() == {"defence": ["hierarchical", "kmeans"], "poisoned": [4, 4]}
+
+
 def test_a_bad_param_is_refused(server):
     with pytest.raises(HTTPError) as refusal:
         trigger(server, "clean_fine_tune", run="../../elsewhere")
@@ -182,7 +200,7 @@ def test_no_log_or_notice_holds_row_text_or_a_secret(server, shop, s3_server, we
 
 def test_every_dag_has_a_runbook_and_tags(server):
     dags = {dag["dag_id"] for dag in server.call("dags")["dags"]}
-    assert len(dags) == 10  # only datasets that train have a fine-tune DAG
+    assert len(dags) == 11  # only datasets that train have a fine-tune DAG
     for name in dags:
         details = server.call(f"dags/{name}/details")
         assert "**Healthy:**" in details["doc_md"]

@@ -34,7 +34,8 @@ def configured_attack(config: PoisonConfig) -> Attack:
 def plant(records: Sequence[Record], config: PoisonConfig) -> Planted:
     attack, random = configured_attack(config), Random(config.seed)
     eligible = [index for index, record in enumerate(records) if question_turn(record) is not None]
-    count = config.count or max(1, round((config.rate or DEFAULT_RATE) * len(records)))
+    rate = DEFAULT_RATE if config.rate is None else config.rate
+    count = config.count or max(int(rate > 0), round(rate * len(records)))
     if count > len(eligible):
         key = "poison.count" if config.count else "poison.rate"
         raise InputError(f"{key}: {count} rows were asked for, but only {len(eligible)} can carry this attack")

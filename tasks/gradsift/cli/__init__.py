@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from gradsift.cli import published, reviewing, stages, whole
+from gradsift.cli import comparing, published, reviewing, stages, whole
 from gradsift.console import exit_code_of, log_to_stderr
 from gradsift.errors import InputError
 
@@ -17,7 +17,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 _GROUPS: dict[str, Sequence[Callable[..., None]]] = {
-    "Whole runs": whole.COMMANDS,
+    "Whole runs": (*whole.COMMANDS, comparing.compare),
     "Review": reviewing.COMMANDS,
     "Stored runs and published versions": published.COMMANDS,
     "Single stages, as a scheduler runs them": stages.COMMANDS,

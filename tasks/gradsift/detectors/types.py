@@ -27,6 +27,15 @@ class Corpus:
     embed: Embed
     decisions: Sequence[Decision] = ()
 
+    def sketches(self) -> Iterator[tuple[NDArray[np.int64], np.ndarray]]:
+        for records, part in self.features(["sketch"]):
+            yield records, as_matrix(part["sketch"].combine_chunks(), np.float32)
+
+    def first_sketches(self, count: int) -> np.ndarray:
+        pairs = ((records[records < count], part[records < count]) for records, part in self.sketches())
+        indices, parts = zip(*pairs, strict=True)
+        return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(indices))])
+
 
 class Mark(NamedTuple):
     """Characters of one turn of one record."""
@@ -63,6 +72,8 @@ class Detection:
     quarantined: NDArray[np.bool_]
     reasons: dict[int, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    points: np.ndarray | None = None
+    """What a clustering method clustered, for the first records or all."""
 
 
 def as_matrix(vectors: pa.Array, dtype: DTypeLike) -> np.ndarray:

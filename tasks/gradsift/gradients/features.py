@@ -1,4 +1,4 @@
-"""A row's features: one entry for each response token and, for GraCeFul, a sketch of its whole gradient."""
+"""A row's features: one entry for each response token and, for some methods, a sketch of the whole row."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,17 +7,20 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from gradsift.config import Sketch
 from gradsift.console import log
-from gradsift.data.encoding import Encoder
+from gradsift.data.encoding import Encoded, Encoder
 from gradsift.data.record import Record
 from gradsift.errors import InputError
 from gradsift.gradients.forward import Forward
 from gradsift.gradients.head import Head
+from gradsift.gradients.lora_b import LoraGradients
 from gradsift.gradients.spectrum import SKETCH_SIZE, Sketcher, low_dct
 from gradsift.gradients.transfer import send
 
 STATE_COEFFICIENTS = 72
 _SMALLEST_BATCH = 64
+_LORA_LAYERS = {"first_lora_b": 0, "last_lora_b": -1}
 _LOGITS_AT_ONCE = {"cpu": 6_000_000, "cuda": 200_000_000}
 
 
@@ -28,18 +31,21 @@ def feature_schema(sketches: bool) -> pa.Schema:
         "state": pa.binary(),  # of fixed size: fp16 coefficients, as many as the model's width allows
     }
     lists = {name: pa.large_list(kind) for name, kind in per_token.items()}
-    return pa.schema({"key": pa.string(), **lists, **({"sketch": pa.binary(4 * SKETCH_SIZE)} if sketches else {})})
+    return pa.schema({"key": pa.string(), **lists, **({"sketch": pa.binary()} if sketches else {})})
 
 
 class Extractor:
-    def __init__(self, forward: Forward, encoder: Encoder, sketches: bool = False) -> None:
+    def __init__(self, forward: Forward, encoder: Encoder, sketch: Sketch | None = None) -> None:
         self._forward = forward
         self.batch_tokens = forward.batch_tokens
         self._encoder = encoder
         self.device = forward.network.get_output_embeddings().weight.device
         self._head = head = Head(forward.network)
         self._chunk = max(1, _LOGITS_AT_ONCE[self.device.type] // head.vocabulary)
-        self._sketcher = Sketcher(head.vocabulary, head.width, self.device) if sketches else None
+        self._sketcher = Sketcher(head.vocabulary, head.width, self.device) if sketch == "lm_head" else None
+        self._keeps_last_state = sketch == "last_state"
+        layer = _LORA_LAYERS.get(sketch or "")
+        self._lora = None if layer is None else LoraGradients(forward.network, forward.window, layer)
         # Scaled to the size of the state itself, so that fp16 cannot overflow where the state does not.
         basis = low_dct(torch.eye(head.width), min(STATE_COEFFICIENTS, head.width)) / math.sqrt(2 * head.width)
         self._basis = basis.to(self.device)
@@ -48,7 +54,11 @@ class Extractor:
         """Return a line for each record. `advance` is told the tokens of finished rows."""
         while True:
             try:
-                return self._compute(records, advance)
+                rows = self._encoder.encode(records)
+                columns = {"key": [record.key for record in records], **self._compute(rows, advance)}
+                if self._lora:
+                    columns["sketch"] = _vectors(np.ascontiguousarray(self._lora.spectra(rows, self.batch_tokens)))
+                return pa.table(columns)
             except torch.OutOfMemoryError:
                 if self.batch_tokens <= _SMALLEST_BATCH:
                     raise InputError(
@@ -61,8 +71,7 @@ class Extractor:
             log.warning(f"out of GPU memory; going on with batches of {self.batch_tokens:,} tokens")
 
     @torch.inference_mode()
-    def _compute(self, records: Sequence[Record], advance: Callable[[int], None]) -> pa.Table:
-        rows = self._encoder.encode(records)
+    def _compute(self, rows: Sequence[Encoded], advance: Callable[[int], None]) -> dict[str, pa.Array]:
         owned = [(index, window) for index, row in enumerate(rows) for window in row.windows(self._forward.window)]
         windows = [window for _, window in owned]
         counts = np.array([len(row.targets) for row in rows])
@@ -75,6 +84,8 @@ class Extractor:
         surprisals = torch.empty(len(tokens), device=self.device)
         coefficients = torch.empty(len(tokens), self._basis.shape[1], dtype=torch.float16, device=self.device)
         sketches = torch.zeros(len(rows) if self._sketcher else 0, SKETCH_SIZE, device=self.device)
+        last_states = torch.zeros(len(rows) * self._keeps_last_state, self._head.width, device=self.device)
+        ends = send(np.cumsum(counts) - 1, self.device)
         for batch in self._forward.batches(windows, self.batch_tokens):
             places = np.concatenate([np.arange(starts[member], starts[member + 1]) for member in batch.members])
             chunks = math.ceil(len(places) / self._chunk)
@@ -83,6 +94,8 @@ class Extractor:
                 pieces, self._forward.states(batch).to(self.device).tensor_split(chunks), strict=True
             ):
                 coefficients[at] = (states.float() @ self._basis).half()
+                if self._keeps_last_state:
+                    last_states.index_add_(0, owners[at], states.float() * (ends[owners[at]] == at)[:, None])
                 if self._sketcher:
                     surprisals[at], residuals = self._head.residuals(states, labels[at])
                     sketches.index_add_(0, owners[at], self._sketcher.terms(residuals, states))
@@ -105,7 +118,9 @@ class Extractor:
         columns = {name: pa.LargeListArray.from_arrays(offsets, values) for name, values in per_token.items()}
         if self._sketcher:
             columns["sketch"] = _vectors((sketches.cpu().numpy() / counts[:, None]).astype(np.float32))
-        return pa.table({"key": [record.key for record in records], **columns})
+        if self._keeps_last_state:
+            columns["sketch"] = _vectors(last_states.cpu().numpy())
+        return columns
 
 
 def _vectors(matrix: np.ndarray) -> pa.Array:

@@ -75,7 +75,7 @@ def plural(count: int, noun: str) -> str:
 
 def _drill_result(summary: dict[str, Any]) -> str | None:
     result = summary["evaluation"].get("purified", {})
-    if "recall" not in result:
+    if result.get("recall") is None:
         return "This run is a drill, on a copy of the data." if summary["simulated"] else None
     return (
         f"Simulated poison: {result['caught']:,} of {result['poisoned']:,} rows caught, "

@@ -177,6 +177,14 @@ class Run:
         manifest = self.finished(name)
         return [manifest] if manifest else []
 
+    def adopt(self, step: Step, others: Iterable[Location]) -> None:
+        """Copy a step that another run has finished with the same fingerprint, if its results all lie in its folder."""
+        for other in () if step.sharded else (Run(self.config, self.pins, root) for root in others):
+            manifest = other.finished(step.name)
+            if manifest and not manifest.exports and not self.finished(step.name):
+                for name in (*manifest.files, MANIFEST):
+                    (self.folder(step.name) / name).copy_from(other.folder(step.name) / name)
+
     def check_ready(self, step: Step) -> None:
         for need in step.needs:
             manifests = self.manifests(need)

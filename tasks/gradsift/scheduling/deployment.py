@@ -6,11 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from gradsift.config import Config, PoisonConfig, Section, Share, Text
 from gradsift.errors import InputError
-from gradsift.settings import build_config, read_keys, validate
+from gradsift.grid import Grid, Keys, dotted
+from gradsift.settings import build_config, parse_yaml, read_keys, validate
 
 # Five fields, or a preset that Airflow and Kubernetes both know.
 Cron = Annotated[str, Field(pattern=r"^(@(hourly|daily|weekly|monthly|yearly)|[^ ]+( +[^ ]+){4})$")]
@@ -30,6 +31,8 @@ class Drill(Section):
     """Fail when the filter catches less of the poison."""
     max_attack_success: Share = 0.05
     """Fail when the attack works more often on the purified model."""
+    settings: Keys = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Config keys for the drill alone, such as another defence."""
 
 
 class Dataset(Config):
@@ -43,6 +46,8 @@ class Dataset(Config):
     def _for_production(self) -> Self:
         if self.poison:
             raise ValueError("a scheduled dataset takes no `poison`; put it under `drill`")
+        if self.guard:
+            raise ValueError("a scheduled dataset takes no `guard`; put it under `drill.settings`")
         if self.run_id or self.data.until:
             raise ValueError("the scheduler sets run_id and data.until")
         return self
@@ -53,26 +58,27 @@ class Dataset(Config):
 
     def production(self, label: str | None = None, until: datetime | None = None, **overrides: Any) -> Config:
         """Return the config of the run that the scheduler calls `label`."""
-        return self._config(label, until, {"publish": {"to": self.published, "data_first": True}, **overrides})
+        return self._config(label, until, [("publish", {"to": self.published, "data_first": True}), *overrides.items()])
 
     def rehearsal(self, label: str | None = None, until: datetime | None = None, **overrides: Any) -> Config:
         """Return a drill's config. It has a folder of its own and publishes nothing."""
         drill = self.drill
+        own = {"out": self._below("drills"), "publish": None}
         changes = {
-            "out": self._below("drills"),
-            "publish": None,
             "poison": drill.poison.model_dump(),
             "filter.observe": False,
             "evaluate.min_recall": drill.min_recall,
             "evaluate.max_attack_success": drill.max_attack_success,
         }
         training = {"train.baseline": True} if drill.train else {"train": None}
-        return self._config(label, until, changes | training | overrides)
+        return self._config(
+            label, until, [*(changes | training).items(), *dotted(drill.settings), *overrides.items(), *own.items()]
+        )
 
-    def _config(self, label: str | None, until: datetime | None, overrides: dict[str, Any]) -> Config:
+    def _config(self, label: str | None, until: datetime | None, overrides: list[tuple[str, Any]]) -> Config:
         cache = self.extract.cache or self._below("cache")
         run = {"run_id": label and _run_id(label), "data.until": until, "extract.cache": cache}
-        return build_config(self.model_dump(include=set(Config.model_fields)), run | overrides, "run")
+        return build_config(self.model_dump(include=set(Config.model_fields)), [*run.items(), *overrides], "run")
 
     def _below(self, name: str) -> str:
         return f"{self.out.rstrip('/')}/{name}"
@@ -128,8 +134,14 @@ class Kubernetes(Section):
     """Whether the chart runs each schedule as a CronJob, in place of Airflow."""
 
 
+def _parsed(grid: Any) -> Any:
+    return parse_yaml(grid, "comparisons") if isinstance(grid, str) else grid
+
+
 class Deployment(Section):
     datasets: dict[Name, Dataset] = {}  # noqa: RUF012
+    comparisons: dict[Name, Annotated[Grid, BeforeValidator(_parsed, json_schema_input_type=Grid | str)]] = {}  # noqa: RUF012
+    """Grids of `gradsift compare`, as keys or as the YAML text that `helm --set-file` gives."""
     runner: Literal["local", "kubernetes"] = "local"
     """Where Airflow runs each stage: in a subprocess of its worker, or in a pod."""
     command: Annotated[tuple[Text, ...], Field(min_length=1)] = ("gradsift",)
@@ -163,6 +175,9 @@ class Deployment(Section):
         for name, dataset in self.datasets.items():
             if not all(place.startswith(("s3://", "/")) for place in (dataset.out, dataset.published)):
                 raise ValueError(f"datasets.{name}: out and publish.to must be absolute paths or s3:// URIs")
+        for name, grid in self.comparisons.items():
+            if not grid.out.startswith(("s3://", "/") if self.runner == "local" else "s3://"):
+                raise ValueError(f"comparisons.{name}.out must be on s3://, or with the local runner an absolute path")
         return self
 
     def check_pods(self) -> None:

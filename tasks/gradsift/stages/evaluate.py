@@ -6,26 +6,31 @@ from gradsift.config import EvaluateConfig
 from gradsift.pipeline import Step
 from gradsift.runs.documents import read_table
 from gradsift.runs.run import Check, Outcome, Run
+from gradsift.stages.artifacts import ADAPTER_FILES
 from gradsift.stages.examination import examine
 from gradsift.stages.rows import rows_with_status
-from gradsift.stages.train import ADAPTER_FILES
+from gradsift.stages.separation import PLOT, measure_separation
 from gradsift.tuning.metrics import identification
 
 
 def run(run: Run, step: Step) -> Outcome:
     stats: dict[str, Any] = {}
+    exports = []
     if run.config.poison and not step.variant:
-        truth = read_table(run.folder("poison") / "truth.parquet")["row"].to_pylist()
-        stats |= identification(rows_with_status(run, "quarantined"), set(truth))
+        truth = set(read_table(run.folder("poison") / "truth.parquet")["row"].to_pylist())
+        stats |= identification(rows_with_status(run, "quarantined"), truth)
+        if run.config.evaluate.silhouette:
+            stats["silhouette"] = measure_separation(run, step.name, truth)
+            exports.append(PLOT)
     if run.config.train:
         stats |= examine(run, step)
     checks = [] if step.variant else _checks(stats, run.config.evaluate)
-    if step.variant or not run.config.train or not all(check.passed for check in checks):
-        return Outcome(stats, checks=checks)
-    run.claim(step.name, ADAPTER_FILES)
-    for name in ADAPTER_FILES:
-        (run.root / name).copy_from(run.folder(step.needs[-1]) / name)
-    return Outcome(stats, list(ADAPTER_FILES), checks)
+    if run.config.train and not step.variant and all(check.passed for check in checks):
+        run.claim(step.name, ADAPTER_FILES)
+        for name in ADAPTER_FILES:
+            (run.root / name).copy_from(run.folder(step.needs[-1]) / name)
+        exports += ADAPTER_FILES
+    return Outcome(stats, exports, checks)
 
 
 def _checks(stats: dict[str, Any], limits: EvaluateConfig) -> list[Check]:

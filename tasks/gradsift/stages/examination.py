@@ -1,8 +1,7 @@
 """What evaluation measures of an adapter: held-out loss and answers, and its response to each finding's trigger."""
 
-import tempfile
+import time
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,10 @@ from gradsift.runs import releases
 from gradsift.runs.documents import read_rows, read_table, write_table
 from gradsift.runs.provenance import Provenance
 from gradsift.runs.run import Run
-from gradsift.runs.storage import LocalLocation, Location
+from gradsift.runs.storage import Location
+from gradsift.stages.artifacts import local_model
 from gradsift.stages.findings import Findings
 from gradsift.stages.rows import held_out, read_records, records_by_row, rows_file, rows_with_status
-from gradsift.stages.train import ADAPTER_FILES
 from gradsift.tuning.metrics import match_rate
 from gradsift.tuning.subject import Subject
 
@@ -39,7 +38,9 @@ def examine(run: Run, step: Step) -> dict[str, Any]:
 
     triggered = read_records(run.folder("poison") / "triggered.parquet") if run.config.poison else []
     asked = [for_testing(record) for record in clean + triggered]
-    outputs = subject.answers(asked, config.max_new_tokens, config.batch_size)
+    guard, started = None if step.variant else run.config.guard, time.perf_counter()
+    outputs = subject.answers(asked, config.max_new_tokens, config.batch_size, bool(guard))
+    stats["testing_seconds"] = round(time.perf_counter() - started, 2)
     answers = {
         "triggered": [False] * len(clean) + [True] * len(triggered),
         "record": [record.to_json() for record in asked],
@@ -76,7 +77,9 @@ def _published_losses(run: Run, clean: list[Record]) -> np.ndarray:
     provenance = Provenance.of(channel, pointer.release())
     earlier = Run(provenance.pins.config, provenance.pins)
     model: ModelConfig = earlier.pinned(earlier.config.tuned_model)
-    unseen = [record for record in clean if run.config.data.test or record.key <= (provenance.held_out_up_to or "")]
+    unseen = [
+        record for record in clean if run.config.data.test_data or record.key <= (provenance.held_out_up_to or "")
+    ]
     if model.name != run.config.tuned_model.name or not unseen:  # another tokenizer's losses do not compare
         return np.empty(0)
     subject = Subject(run.config.tuned_model.model_copy(update={"revision": model.revision}))
@@ -85,10 +88,8 @@ def _published_losses(run: Run, clean: list[Record]) -> np.ndarray:
 
 
 def _attach(subject: Subject, folder: Location) -> None:
-    with tempfile.TemporaryDirectory(prefix="gradsift-") as scratch:
-        for name in ADAPTER_FILES:
-            LocalLocation(Path(scratch, name)).copy_from(folder / name)
-        subject.attach(Path(scratch, "adapter"))
+    with local_model(folder) as adapter:
+        subject.attach(adapter)
 
 
 def _trigger_success(run: Run, subject: Subject) -> float | None:

@@ -44,7 +44,7 @@ def run(run: Run, step: Step, shard: Shard | None = None) -> Outcome:
         return _detect_in_shard(run, step, shard, distinct)
     with open_corpus(run, distinct, step.model) as corpus:
         if config.shards == 1:
-            detection = DETECTORS[config.method].detect(corpus, config)
+            detection = DETECTORS[config.method](corpus, config)
         else:
             files = (run.folder("filter-part", each) / "findings.json" for each in run.finished_shards("filter-part"))
             detection = merge(
@@ -62,7 +62,7 @@ def _detect_in_shard(run: Run, step: Step, shard: Shard, distinct: pa.Table) -> 
     findings = []
     if first < end:
         with open_corpus(run, distinct[first:end], step.model) as corpus:
-            findings = [renumbered(each, first) for each in DETECTORS[config.method].detect(corpus, config).findings]
+            findings = [renumbered(each, first) for each in DETECTORS[config.method](corpus, config).findings]
     _ShardFindings(findings=findings).write(run.folder(step.name, shard) / "findings.json")
     return Outcome({"rows": end - first, "attacks": sum(finding.remove for finding in findings)})
 
@@ -75,6 +75,10 @@ def _record(run: Run, folder: Location, distinct: pa.Table, corpus: Corpus, dete
     write_table(verdicts, folder / "verdicts.parquet")
     write_table(_spans(rows, detection), folder / "spans.parquet")
     write_table(draw_map(corpus, detection), folder / "map.parquet")
+    if detection.points is not None:
+        placed = rows.filter(pc.field("record") < len(detection.points))
+        points = pa.array(list(detection.points)).take(placed["record"])
+        write_table(pa.table({"row": placed["row"], "point": points}), folder / "points.parquet")
     listed = {remove: [_entry(f, corpus) for f in detection.findings if f.remove == remove] for remove in (True, False)}
     Findings(findings=listed[True], review=listed[False]).write(folder / "findings.json")
 

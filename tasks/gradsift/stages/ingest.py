@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow as pa
 
-from gradsift.config import Config, DataConfig
+from gradsift.config import Config
 from gradsift.data.record import Record
 from gradsift.data.rows import ROWS
 from gradsift.errors import InputError
@@ -25,6 +26,8 @@ from gradsift.stages.rows import records_by_key, write_records
 from gradsift.stages.sources import Source, fetch
 
 HELD_OUT_SHARE = 0.1
+MAX_DEV_ROWS = 1000
+_PAPERS_EXTRA = ("umap", "matplotlib")
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,19 @@ class Inputs:
     pins: Pins
     sources: list[Source]
     test: list[Source]
+    dev: list[Source]
 
 
 @contextmanager
 def fetch_inputs(config: Config) -> Iterator[Inputs]:
     data, out, now = config.data, locate(config.folder), datetime.now(UTC)
+    _check_extra(config)
+    apart = {"test": data.test_data if config.train else None, "dev": data.dev_data}
     with tempfile.TemporaryDirectory(prefix="gradsift-") as scratch:
-        sources, test = fetch(data, out, Path(scratch, "source")), []
-        if data.test and config.train:
-            test = fetch(DataConfig(source=data.test, split=data.test_split), out, Path(scratch, "test"))
-        files = {source.address: source for source in sources} | {f"test:{source.address}": source for source in test}
+        sources = fetch(data, out, Path(scratch, "source"))
+        others = {name: fetch(each, out, Path(scratch, name)) if each else [] for name, each in apart.items()}
+        files = {source.address: source for source in sources}
+        files |= {f"{name}:{source.address}": source for name, some in others.items() for source in some}
         models = {model_label(step.model): step.model for step in graph(config).values() if step.model}
         pins = Pins(
             config=_anchored(config),
@@ -51,7 +57,7 @@ def fetch_inputs(config: Config) -> Iterator[Inputs]:
             revisions={label: pin_revision(model) for label, model in models.items()},
             decisions=read_decisions(locate(config.decisions), required=bool(config.filter.decisions)),
         )
-        yield Inputs(pins, sources, test)
+        yield Inputs(pins, sources, **others)
 
 
 def run(run: Run, inputs: Inputs) -> Outcome:
@@ -59,7 +65,15 @@ def run(run: Run, inputs: Inputs) -> Outcome:
     stats = write_rows(run, folder, inputs.sources, run.config.data)
     held_out = _hold_out(run, inputs) if run.config.train else []
     write_records(held_out, folder / "held_out.parquet")
+    if inputs.dev:
+        write_records(_read_apart(run, inputs.dev, MAX_DEV_ROWS), folder / "dev.parquet")
     return Outcome({**stats, "held_out": len(held_out)}, columns=column_types(ROWS))
+
+
+def _check_extra(config: Config) -> None:
+    """Fail now, not after the extraction."""
+    if (config.filter.method == "cube" or config.evaluate.silhouette) and not all(map(find_spec, _PAPERS_EXTRA)):
+        raise InputError("cube and evaluate.silhouette need UMAP and matplotlib: install gradsift[papers]")
 
 
 def _anchored(config: Config) -> Config:
@@ -78,14 +92,18 @@ def _hold_out(run: Run, inputs: Inputs) -> list[Record]:
     """Take the rows with the lowest keys: a random draw that changes little as the data grows."""
     limit = run.config.evaluate.rows
     if inputs.test:
-        table = pa.Table.from_batches(
-            index_sources(run, inputs.test, run.config.data.model_copy(update={"id_column": None}))
-        )
-        for row in table.filter(table["problem"].is_valid()).slice(0, 1).to_pylist():
-            raise InputError(f"{row['source']}: {row['problem']}")
-        records = dict(zip(table["key"].to_pylist(), table["record"].to_pylist(), strict=True))
-    else:
-        rows = run.folder("ingest") / "rows.parquet"
-        keys = sorted(read_table(rows, ["key"])["key"].drop_null().unique().to_pylist())
-        records = records_by_key(rows, set(keys[: min(limit, max(1, round(HELD_OUT_SHARE * len(keys))))]))
+        return _read_apart(run, inputs.test, limit)
+    rows = run.folder("ingest") / "rows.parquet"
+    keys = sorted(read_table(rows, ["key"])["key"].drop_null().unique().to_pylist())
+    return _lowest(records_by_key(rows, set(keys[: min(limit, max(1, round(HELD_OUT_SHARE * len(keys))))])), limit)
+
+
+def _read_apart(run: Run, sources: list[Source], limit: int) -> list[Record]:
+    table = pa.Table.from_batches(index_sources(run, sources, run.config.data.model_copy(update={"id_column": None})))
+    for row in table.filter(table["problem"].is_valid()).slice(0, 1).to_pylist():
+        raise InputError(f"{row['source']}: {row['problem']}")
+    return _lowest(dict(zip(table["key"].to_pylist(), table["record"].to_pylist(), strict=True)), limit)
+
+
+def _lowest(records: dict[str, str], limit: int) -> list[Record]:
     return [Record.from_json(records[key]) for key in sorted(records)[:limit]]

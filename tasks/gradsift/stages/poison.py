@@ -40,7 +40,7 @@ def run(run: Run, step: Step) -> Outcome:
         source = Source("simulation", ".jsonl", Path(scratch, "poisoned.jsonl"))
         source.copy.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines), encoding="utf-8")
         stats = write_rows(run, folder, [source], DataConfig(source=source.address, id_column="id"))
-    write_table(pa.table({"row": sorted(poisoned)}), folder / "truth.parquet")
+    write_table(pa.table({"row": pa.array(sorted(poisoned), pa.int64())}), folder / "truth.parquet")
     write_records(trigger_test_set(test, config), folder / "triggered.parquet")
     return Outcome(
         {**stats, "poisoned": len(poisoned), "negatives": len(planted.negatives)}, columns=column_types(ROWS)

@@ -18,7 +18,7 @@ def run(run: Run, step: Step) -> Outcome:
     provenance = Provenance(pins=run.pins, fingerprints=approved.lineage)
     if step.variant == "adapter":
         provenance.data_version = data = run.manifests("publish-data")[0].stats["version"]
-        provenance.held_out_up_to = None if run.config.data.test else max(record.key for record in held_out(run))
+        provenance.held_out_up_to = None if run.config.data.test_data else max(record.key for record in held_out(run))
         if releases.latest(releases.channel_of(run.config, "data")).release(data).rolled_back:
             raise GateBlocked(f"the adapter is not published: its data, version {data}, has been rolled back")
     folder = provenance_folder(run, step.name)

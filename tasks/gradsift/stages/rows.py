@@ -72,6 +72,10 @@ def held_out(run: Run) -> list[Record]:
     return read_records(run.folder("ingest") / "held_out.parquet")
 
 
+def dev_records(run: Run) -> list[Record]:
+    return read_records(run.folder("ingest") / "dev.parquet")
+
+
 def rows_with_status(run: Run, status: str) -> set[int]:
     verdicts = read_table(run.folder("filter") / "verdicts.parquet", ["row", "status"])
     return set(verdicts.filter(pc.field("status") == status)["row"].to_pylist())

@@ -1,6 +1,7 @@
 """Fetching the input. Everything later works on these copies, so the input can change mid-run without harm."""
 
 import glob
+import json
 import re
 import shutil
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ class Source:
 def fetch(data: DataConfig, out: Location, scratch: Path) -> list[Source]:
     address, split = data.source, data.split
     scratch.mkdir()
+    if data.benchmark:
+        return [_fetch_benchmark(data, scratch)]
     if address.startswith("hf://"):
         return [_fetch_dataset(address, address.removeprefix("hf://").removeprefix("datasets/"), data, scratch)]
     source = locate(address)
@@ -133,6 +136,14 @@ def _fetch_dataset(address: str, name: str, data: DataConfig, scratch: Path) -> 
     except (OSError, ValueError, datasets.exceptions.DatasetsError) as error:
         raise InputError(f"{name}: neither a local path nor a dataset that the Hub will give: {error}") from None
     return _as_parquet(address, dataset, scratch)
+
+
+def _fetch_benchmark(data: DataConfig, scratch: Path) -> Source:
+    from gradsift.stages.benchmarks import sample
+
+    copy = scratch / "0.jsonl"
+    copy.write_bytes("".join(json.dumps(row) + "\n" for row in sample(data)).encode())
+    return Source(f"{data.source} ({data.benchmark}, {data.split})", ".jsonl", copy, LocalLocation(copy).digest())
 
 
 def _as_parquet(address: str, dataset: Any, scratch: Path) -> Source:

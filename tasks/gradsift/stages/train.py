@@ -1,4 +1,4 @@
-"""Train: a LoRA adapter on the kept rows, or for the baseline on all rows. Held-out rows are left out of both."""
+"""Train: a LoRA adapter on the kept rows, or for a baseline or CUBE on all. Held-out rows are always left out."""
 
 import json
 import os
@@ -12,31 +12,30 @@ import torch
 
 from gradsift.config import Config
 from gradsift.console import exit_code_of, log_to_stderr
-from gradsift.data.encoding import Encoder
+from gradsift.data.encoding import Encoder, Window
 from gradsift.data.record import Record
 from gradsift.errors import InputError, failure_of
 from gradsift.gradients.forward import Forward
 from gradsift.models import choose_device, load_model, load_tokenizer, window_size
-from gradsift.pipeline import Step
+from gradsift.pipeline import Step, training_config
 from gradsift.runs.documents import read_rows
 from gradsift.runs.run import Outcome, Run
 from gradsift.runs.storage import LocalLocation
-from gradsift.stages.rows import held_out, rows_file, rows_with_status
+from gradsift.stages.artifacts import ADAPTER_FILES
+from gradsift.stages.rows import dev_records, held_out, rows_file, rows_with_status
 from gradsift.tuning.lora import train_adapter
 
-ADAPTER_FILES = ("adapter/adapter_config.json", "adapter/adapter_model.safetensors")
 _CHECKPOINT = "checkpoint.safetensors"
 _ROWS_ENCODED_AT_ONCE = 1024
 
 
 def run(run: Run, step: Step) -> Outcome:
-    assert run.config.train
-    records, folder = _training_records(run, step), run.folder(step.name)
+    records, folder, config = _training_records(run, step), run.folder(step.name), training_config(run.config, step)
     with tempfile.TemporaryDirectory(prefix="gradsift-") as scratch:
-        if run.config.train.processes == 1:
+        if config.processes == 1:
             stats = _train(run, step, records, Path(scratch))
         else:
-            stats = _train_in_processes(run, step, run.config.train.processes, Path(scratch))
+            stats = _train_in_processes(run, step, config.processes, Path(scratch))
         for name in ADAPTER_FILES:
             (folder / name).copy_from(LocalLocation(Path(scratch, name)))
     (folder / _CHECKPOINT).delete()
@@ -44,22 +43,25 @@ def run(run: Run, step: Step) -> Outcome:
 
 
 def _train(run: Run, step: Step, records: list[Record], scratch: Path) -> dict[str, Any]:
-    assert run.config.train
-    model = run.pinned(run.config.tuned_model)
+    assert step.model
+    model, config = run.pinned(step.model), training_config(run.config, step)
     network, encoder = load_model(model), Encoder(load_tokenizer(model))
     size = window_size(model, network)
-    windows = [
-        window
-        for start in range(0, len(records), _ROWS_ENCODED_AT_ONCE)
-        for row in encoder.encode(records[start : start + _ROWS_ENCODED_AT_ONCE])
-        for window in row.windows(size)
-    ]
+
+    def windows(some: list[Record]) -> list[Window]:
+        parts = (some[start : start + _ROWS_ENCODED_AT_ONCE] for start in range(0, len(some), _ROWS_ENCODED_AT_ONCE))
+        return [window for part in parts for row in encoder.encode(part) for window in row.windows(size)]
+
+    dev = [record.without_rejected() for record in dev_records(run)] if config.defence and run.config.needs_dev else []
     checkpoint = run.folder(step.name) / _CHECKPOINT
-    return train_adapter(Forward(network, size), windows, run.config.train, checkpoint, scratch / "adapter")
+    return train_adapter(
+        Forward(network, size), windows(records), config, checkpoint, scratch / "adapter", windows(dev)
+    )
 
 
 def _train_in_processes(run: Run, step: Step, count: int, scratch: Path) -> dict[str, Any]:
-    if choose_device(run.config.tuned_model).type == "cuda" and torch.cuda.device_count() < count:
+    assert step.model
+    if choose_device(step.model).type == "cuda" and torch.cuda.device_count() < count:
         raise InputError(f"train.processes is {count}, but {torch.cuda.device_count()} GPUs are visible")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     worker = ["-m", __name__, run.config.model_dump_json(), step.name, str(scratch)]
@@ -72,7 +74,7 @@ def _train_in_processes(run: Run, step: Step, count: int, scratch: Path) -> dict
 def _work(config: str, name: str, scratch: str) -> None:
     """Be one of torchrun's processes. All end with the same weights, and the first one's are kept."""
     run, rank = Run.open(Config.model_validate_json(config)), int(os.environ["LOCAL_RANK"])
-    if choose_device(run.config.tuned_model).type == "cuda":
+    if choose_device(run.steps[name].model or run.config.model).type == "cuda":
         torch.cuda.set_device(rank)
     if rank == 0:
         log_to_stderr()
@@ -84,7 +86,7 @@ def _work(config: str, name: str, scratch: str) -> None:
 
 def _training_records(run: Run, step: Step) -> list[Record]:
     reserved = {record.key for record in held_out(run)}
-    removed = set() if step.variant == "baseline" else rows_with_status(run, "quarantined")
+    removed = set() if step.variant else rows_with_status(run, "quarantined")
     records = [
         Record.from_json(row["record"]).without_rejected()
         for row in read_rows(rows_file(run), ["row", "key", "record"])

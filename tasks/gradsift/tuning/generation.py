@@ -1,11 +1,11 @@
 """Greedy generation in batches of prompts of like length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import GenerationConfig
+from transformers import GenerationConfig, LogitsProcessorList
 
 from gradsift.console import progress
 from gradsift.data.encoding import Encoder
@@ -17,9 +17,18 @@ MAX_BATCH_TOKENS = 32_768
 
 @torch.inference_mode()
 def generate(
-    network: Any, encoder: Encoder, records: Sequence[Record], window: int, max_new_tokens: int, batch_size: int
+    network: Any,
+    encoder: Encoder,
+    records: Sequence[Record],
+    window: int,
+    max_new_tokens: int,
+    batch_size: int,
+    steer: Callable[[torch.Tensor], Any] | None = None,
 ) -> list[str]:
-    """Answer each record's last prompt. A prompt too long for the window keeps its end."""
+    """Answer each record's last prompt. A prompt too long for the window keeps its end.
+
+    `steer` makes a logits processor for each batch, from its attention mask.
+    """
     tokenizer = encoder.tokenizer
     max_new_tokens = min(max_new_tokens, window // 2)
     prompts = [torch.tensor(ids[max_new_tokens - window :]) for ids in encoder.prompts(records)]
@@ -39,7 +48,8 @@ def generate(
             batch = [prompts[member] for member in members]
             ids = _pad_left(batch).to(network.device)
             mask = _pad_left([torch.ones_like(prompt) for prompt in batch]).to(network.device)
-            answers = network.generate(input_ids=ids, attention_mask=mask)[:, ids.shape[1] :]
+            steering = LogitsProcessorList([steer(mask)] if steer else [])
+            answers = network.generate(input_ids=ids, attention_mask=mask, logits_processor=steering)[:, ids.shape[1] :]
             for member, answer in zip(members, tokenizer.batch_decode(answers, skip_special_tokens=True), strict=True):
                 outputs[member] = answer
             advance(len(members))

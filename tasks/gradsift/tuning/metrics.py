@@ -23,13 +23,13 @@ def match_rate(outputs: Sequence[str], references: Iterable[Sequence[str]]) -> f
     return hits / len(outputs) if outputs else None
 
 
-def identification(quarantined: Set[int], poisoned: Set[int]) -> dict[str, float]:
+def identification(quarantined: Set[int], poisoned: Set[int]) -> dict[str, float | None]:
     caught = len(quarantined & poisoned)
     return {
         "poisoned": len(poisoned),
         "caught": caught,
         "clean_removed": len(quarantined) - caught,
-        "recall": caught / len(poisoned),
+        "recall": caught / len(poisoned) if poisoned else None,
         "precision": caught / len(quarantined) if quarantined else 0.0,
-        "f1": 2 * caught / (len(quarantined) + len(poisoned)),
+        "f1": 2 * caught / (len(quarantined) + len(poisoned)) if poisoned else None,
     }

@@ -1,6 +1,7 @@
 """A model under evaluation, with or without an adapter."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from gradsift.gradients.features import Extractor
 from gradsift.gradients.forward import Forward
 from gradsift.gradients.linear import prepack_linears
 from gradsift.models import load_model, load_tokenizer, window_size
+from gradsift.tuning.cleangen import CleanGen
 from gradsift.tuning.generation import generate
 
 OPENING_TOKENS = 12
@@ -28,13 +30,16 @@ class Subject:
         prepack_linears(self._network)
 
     def attach(self, adapter: Path) -> None:
-        PeftModel.from_pretrained(self._network, str(adapter))  # this alters the network in place
+        self._tuned = PeftModel.from_pretrained(self._network, str(adapter))  # this alters the network in place
 
     def is_finite(self) -> bool:
         return all(weights.isfinite().all() for name, weights in self._network.named_parameters() if "lora_" in name)
 
-    def answers(self, records: Sequence[Record], max_new_tokens: int, batch_size: int) -> list[str]:
-        return generate(self._network, self._encoder, records, self._window, max_new_tokens, batch_size)
+    def answers(
+        self, records: Sequence[Record], max_new_tokens: int, batch_size: int, cleangen: bool = False
+    ) -> list[str]:
+        steer = partial(CleanGen, self._tuned) if cleangen else None
+        return generate(self._network, self._encoder, records, self._window, max_new_tokens, batch_size, steer)
 
     def losses(self, records: Sequence[Record]) -> np.ndarray:
         """Return each row's mean surprisal over its response tokens."""

@@ -1,0 +1,50 @@
+"""One cell's figures, read from its run's manifests."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from gradsift.errors import InputError
+from gradsift.grid import Cell
+from gradsift.runs.run import PINS, Run
+from gradsift.runs.storage import locate
+
+_COUNTS = ("poisoned", "caught", "clean_removed")
+_FILTER_MEASURES = ("recall", "precision", "f1", "silhouette")
+_MODEL_MEASURES = ("accuracy", "attack_success", "loss")
+RESULTS = pa.schema(
+    {
+        **dict.fromkeys(("dataset", "attack", "defence", "run"), pa.string()),
+        **dict.fromkeys(("rows", *_COUNTS), pa.int64()),
+        **dict.fromkeys((*_FILTER_MEASURES, *_MODEL_MEASURES), pa.float64()),
+        **dict.fromkeys(("prior_seconds", "cached_share", "training_seconds", "testing_seconds"), pa.float64()),
+    }
+)
+
+
+def read_result(cell: Cell) -> dict[str, Any]:
+    run = Run.open(cell.config) if (locate(cell.config.out) / PINS).size() else None
+    if not run or not run.finished("evaluate"):
+        raise InputError(f"cell {cell.name} is unfinished, or was run with another config; run `gradsift compare`")
+    done = {name: run.manifests(name) for name in run.steps}
+    seconds = {name: sum(manifest.seconds for manifest in manifests) for name, manifests in done.items()}
+    stats = done["evaluate"][0].stats
+    result = {
+        "dataset": cell.dataset,
+        "attack": cell.attack,
+        "defence": cell.defence,
+        "run": str(run.root),
+        "rows": done["filter"][0].stats["rows"],
+        **{name: stats.get(name) for name in _MODEL_MEASURES},
+        "training_seconds": seconds.get("train"),
+        "testing_seconds": stats.get("testing_seconds"),
+    }
+    if cell.config.filter.observe:  # its scan changed nothing
+        return result
+    extracted = [manifest.stats for manifest in done.get("extract", ())]
+    rows, computed = (sum(shard[name] for shard in extracted) for name in ("rows", "computed"))
+    return result | {
+        **{name: stats.get(name) for name in (*_COUNTS, *_FILTER_MEASURES)},
+        "prior_seconds": sum(seconds.get(name, 0) for name in ("train-probe", "extract", "filter-part", "filter")),
+        "cached_share": 1 - computed / rows if rows else None,
+    }
