@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, 
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_DISCRIMINATOR = "google/electra-large-discriminator"
+MAX_ACCURACY_LOSS = 0.02
+"""What a defence may cost on clean dev rows when its threshold is tuned."""
 NO_CREDENTIALS = "an s3:// address must not hold credentials; use the AWS credential chain"
 
 
@@ -34,16 +37,19 @@ def _names_a_day(pattern: str) -> str:
 
 Text = Annotated[str, Field(min_length=1)]
 Address = Annotated[Text, AfterValidator(_without_credentials)]
+Label = Annotated[Text, Field(coerce_numbers_to_str=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
 ShardCount = Annotated[int, Field(ge=1, le=4096)]
-Method = Literal["sift", "graceful", "cube"]
+Method = Literal["sift", "graceful", "cube", "bfclass"]
 Benchmark = Literal["webqa", "freebaseqa", "nq", "coqa"]
 Target = Literal["lm_head", "last_lora_b", "first_lora_b"]
 Sketch = Target | Literal["last_state"]
 """What a method needs to know of a whole row: its gradient on a target, or its last hidden state."""
 Clustering = Literal["hierarchical", "kmeans", "spectral"]
 TrainingDefence = Literal["dece", "musclelora"]
-GuardName = Literal["cleangen"]
+GuardName = Literal["findings", "cleangen", "attdef", "attdef-prior", "onion", "rap"]
+Attribution = Literal["auto", "partial-lrp", "gradient"]
 AttackName = Literal[
     "badnets",
     "addsent",
@@ -61,6 +67,8 @@ AttackName = Literal[
     "later-turn",
     "tool-call",
     "decoy",
+    "badnl",
+    "insent",
 ]
 Sensitivity = Literal["low", "normal", "high"]
 Precision = Literal["fp32", "bf16", "fp16"]
@@ -173,13 +181,15 @@ class PoisonConfig(Section):
     attack: AttackName = "badnets"
     """The attack to simulate."""
     rate: Share | None = None
-    """The share of rows to poison: 0.1 unless `count` is given. With 0, only the test prompts get the trigger."""
+    """The share of rows to poison: 0.1, or for a flip 0.15 of the other labels' rows. With 0, only test prompts are."""
     count: PositiveInt | None = None
     """The number of rows to poison."""
     triggers: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """Triggers in place of the attack's own."""
-    payload: Text | None = None
-    """A payload in place of the attack's own."""
+    insertions: Annotated[int, Field(ge=1, le=100)] = 1
+    """How many times a label flip inserts a trigger in each row."""
+    payload: Label | None = None
+    """A payload in place of the attack's own. For a label flip, the target label."""
     mode: Literal["append", "replace"] | None = None
     """`append` adds the payload to the answer, and `replace` takes its place. Unset, the attack decides."""
     seed: int = 0
@@ -211,7 +221,7 @@ class ExtractConfig(Section):
 
 class FilterConfig(Section):
     method: Method = "sift"
-    """The detector: `sift`, `graceful` or `cube`."""
+    """The detector: `sift`, `graceful`, `cube` or `bfclass`."""
     sensitivity: Sensitivity = "normal"
     """`low`, `normal` or `high`: how readily `sift` removes rows. What falls short is listed for review."""
     observe: bool = False
@@ -228,6 +238,8 @@ class FilterConfig(Section):
     """How `graceful` splits the rows in two."""
     neighbours: Annotated[int, Field(ge=2)] = 100
     """UMAP's neighbours, for `cube` and the silhouette, and HDBSCAN's `min_samples`."""
+    discriminator: Text = DEFAULT_DISCRIMINATOR
+    """ELECTRA's discriminator or a masked language model, for `bfclass`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -268,7 +280,7 @@ class TrainConfig(Section):
     """How many GPUs of one machine to train on, each with a process that torchrun starts."""
     checkpoint_steps: PositiveInt = 100
     """Steps between the checkpoints that a killed run resumes from."""
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    seed: Seed = 0
     """Decides the initial weights and the order of rows."""
     defence: TrainingDefence | None = None
     """A training-time defence: `dece` or `musclelora`."""
@@ -280,6 +292,19 @@ class TrainConfig(Section):
         if self.batch_size % self.processes:
             raise ValueError(f"batch_size ({self.batch_size}) must be a multiple of processes ({self.processes})")
         return self
+
+
+class ClassifierConfig(Section):
+    model: ModelConfig = ModelConfig(name="google-bert/bert-base-uncased")
+    """The encoder to fine-tune, with the keys of `model`. TextCNN takes its tokenizer and embeddings."""
+    architecture: Literal["transformer", "textcnn"] = "transformer"
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    """The peak rate. Unset, 3e-5, or 1e-3 for TextCNN."""
+    epochs: Annotated[float, Field(gt=0)] = 8
+    batch_size: PositiveInt = 32
+    seed: Seed = 0
+    baseline: bool = False
+    """Also train on the unfiltered data, and evaluate that with no guard."""
 
 
 class EvaluateConfig(Section):
@@ -306,6 +331,21 @@ class EvaluateConfig(Section):
 class GuardConfig(Section):
     method: GuardName
     """The inference-time defence that evaluation puts before the tuned model."""
+    discriminator: Text = DEFAULT_DISCRIMINATOR
+    """ELECTRA's discriminator or a masked language model, for AttDef."""
+    attribution: Attribution = "auto"
+    """AttDef's measure: `partial-lrp`, `gradient`, or `auto` for the first where the architecture allows."""
+    language_model: Text = "openai-community/gpt2"
+    """ONION's."""
+    protected_label: Label | None = None
+    """The label that RAP protects. Unset, the simulated attack's target."""
+
+    @property
+    def helper(self) -> str | None:
+        """The model that it needs beside the tuned one."""
+        return {"attdef": self.discriminator, "attdef-prior": self.discriminator, "onion": self.language_model}.get(
+            self.method
+        )
 
 
 class PublishConfig(Section):
@@ -327,6 +367,7 @@ class Config(Section):
     filter: FilterConfig = FilterConfig()
     gate: GateConfig = GateConfig()
     train: TrainConfig | None = None
+    classifier: ClassifierConfig | None = None
     evaluate: EvaluateConfig = EvaluateConfig()
     guard: GuardConfig | None = None
     publish: PublishConfig | None = None
@@ -335,8 +376,16 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.train and self.train.processes > 1 and self.tuned_model.gpus > 1:
             raise ValueError("give train.processes or the tuned model's gpus, not both")
-        if self.guard and (self.publish or not self.train):
-            raise ValueError("guard needs train, and takes no publish: a published model is judged as it is")
+        if self.classifier and (self.train or self.publish):
+            raise ValueError("classifier takes the place of train, and is not published")
+        if self.guard:
+            allowed = {"findings": ("train", "classifier"), "cleangen": ("train",)}.get(
+                self.guard.method, ("classifier",)
+            )
+            if self.publish or not any(getattr(self, section) for section in allowed):
+                raise ValueError(f"guard {self.guard.method} needs {' or '.join(allowed)}, and takes no publish")
+            if self.guard.method == "rap" and not (self.poison or self.guard.protected_label):
+                raise ValueError("guard rap needs protected_label, or a simulated attack")
         if self.needs_dev and not self.data.dev_data:
             raise ValueError("this defence needs rows that are known to be clean; set data.dev")
         if self.evaluate.silhouette and not (self.poison and self.filter.sketch):
@@ -345,7 +394,12 @@ class Config(Section):
 
     @property
     def needs_dev(self) -> bool:
-        return bool(self.train and self.train.defence == "musclelora")
+        guarded = self.guard and self.guard.method not in ("findings", "cleangen")
+        return bool(guarded or self.filter.method == "bfclass" or (self.train and self.train.defence == "musclelora"))
+
+    @property
+    def tuning(self) -> TrainConfig | ClassifierConfig | None:
+        return self.train or self.classifier
 
     @property
     def folder(self) -> str:
@@ -357,9 +411,10 @@ class Config(Section):
 
     @property
     def tuned_model(self) -> ModelConfig:
-        return (self.train and self.train.model) or self.model
+        return (self.tuning and self.tuning.model) or self.model
 
     @property
-    def encoder(self) -> ModelConfig | None:
+    def filter_model(self) -> ModelConfig | None:
+        name = {"sift": self.filter.encoder, "bfclass": self.filter.discriminator}.get(self.filter.method)
         device: Literal["auto", "cpu"] = "cpu" if self.model.device == "cpu" else "auto"  # the filter needs no GPU
-        return ModelConfig(name=self.filter.encoder, device=device) if self.filter.method == "sift" else None
+        return ModelConfig(name=name, device=device) if name else None

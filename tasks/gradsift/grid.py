@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gradsift.config import Address, AttackName, Config, Section, Text
+from gradsift.config import Address, AttackName, Config, GuardName, Section, Text
 from gradsift.errors import InputError
 from gradsift.settings import build_config
 
@@ -22,9 +22,10 @@ DEFENCES: dict[str, Keys] = {
     "cube": {"filter.method": "cube", "evaluate.silhouette": True},
     "musclelora": {**_UNFILTERED, "train.defence": "musclelora"},
     "dece": {**_UNFILTERED, "train.defence": "dece"},
-    "cleangen": {**_UNFILTERED, "guard.method": "cleangen"},
     "graceful": {"filter.method": "graceful", "evaluate.silhouette": True},
     "sift": {"filter.method": "sift"},
+    "bfclass": {"filter.method": "bfclass"},
+    **{name: {**_UNFILTERED, "guard.method": name} for name in get_args(GuardName)},
 }
 _ATTACKS: dict[str, Keys] = {name: {"poison.attack": name} for name in get_args(AttackName)}
 

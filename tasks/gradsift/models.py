@@ -108,10 +108,37 @@ def load_encoder(model: ModelConfig) -> tuple[Any, Any]:
     return tokenizer, network.eval().requires_grad_(False)
 
 
-def window_size(model: ModelConfig, network: Any) -> int:
+def architectures(model: ModelConfig) -> list[str]:
+    with _loading(model):
+        return transformers.AutoConfig.from_pretrained(model.name, **_source(model)).architectures or []
+
+
+def load_text_model(model: ModelConfig, kind: str, new_head: bool = False, **options: Any) -> tuple[Any, Any]:
+    """Return an encoder's tokenizer, and its network as the transformers class `kind` loads it."""
+    with _loading(model):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model.name, **_source(model))
+        network, report = getattr(transformers, kind).from_pretrained(
+            model.name,
+            dtype=DTYPES[choose_precision(model)],
+            device_map=choose_device(model),
+            use_safetensors=True,
+            output_loading_info=True,
+            ignore_mismatched_sizes=new_head,
+            **_source(model),
+            **options,
+        )
+    if not new_head and (missing := sorted(report["missing_keys"])):
+        raise InputError(f"model {model.name}: not trained for this job: it has no weights for {missing[0]}")
+    if not tokenizer.is_fast or tokenizer.pad_token is None:
+        raise InputError(f"model {model.name}: its tokenizer must give character offsets and have a padding token")
+    return tokenizer, network.eval().requires_grad_(False)
+
+
+def window_size(model: ModelConfig, network: Any, tokenizer: Any = None) -> int:
+    """Give an encoder's tokenizer too: RoBERTa has two positions that it cannot use."""
     architecture = network.config.get_text_config()
     limits = (getattr(architecture, name, None) for name in ("max_position_embeddings", "max_seq_len"))
-    return min([model.window, *filter(None, limits)])
+    return min([model.window, *filter(None, limits), *([tokenizer.model_max_length] if tokenizer else ())])
 
 
 def _placement(model: ModelConfig) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from gradsift.config import Config, ModelConfig, TrainConfig
+from gradsift.config import ClassifierConfig, Config, ModelConfig, TrainConfig
 from gradsift.errors import InputError
 
 # Raise a stage's number when its output changes for the same input: it and all that follows are then recomputed.
@@ -18,6 +18,7 @@ STAGE_VERSIONS = {
     "evaluate": 1,
     "publish": 1,
 }
+_PROBE = {"defence": None, "epochs": 1}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Step:
     model: ModelConfig | None = None
     shards: int | None = None
     """Where the config fixes their number. Extraction's follow the data."""
+    helper: ModelConfig | None = None
+    """A second model that it runs."""
 
     @property
     def stage(self) -> str:
@@ -61,12 +64,17 @@ class Step:
         return self.name.partition("-")[2]
 
     @property
+    def models(self) -> list[ModelConfig]:
+        return [model for model in (self.model, self.helper) if model]
+
+    @property
     def sharded(self) -> bool:
         return self.stage == "extract" or self.shards is not None
 
     @property
     def accelerated(self) -> bool:
-        return self.model is not None and self.stage in ("extract", "train", "evaluate")
+        heavy = self.stage in ("extract", "train", "evaluate") or self.settings.get("method") == "bfclass"
+        return self.model is not None and heavy
 
 
 def plan_shards(config: Config, tokens: int, workers: int = 1) -> list[Shard]:
@@ -89,34 +97,19 @@ def rows_step(config: Config) -> str:
 def graph(config: Config) -> dict[str, Step]:
     """Return the steps by name, each after those that it needs."""
     rows = rows_step(config)
-    held_out = config.evaluate.rows if config.train else 0
+    held_out = config.evaluate.rows if config.tuning else 0
     # Which files these keys choose is in the fingerprint already.
     reading = config.data.model_dump(exclude={"partition", "until", "days", "marker", "wait_minutes"})
     steps = [Step("ingest", (), {**reading, "held_out": held_out}, config.model)]
     if config.poison:
         steps.append(Step("poison", ("ingest",), config.poison.model_dump()))
-    probing = ("train-probe",) if config.filter.method == "cube" else ()
-    if probing:
-        steps.append(Step("train-probe", (rows,), _training(config, defence=None, epochs=1), config.model))
-    steps.append(Step("extract", (rows, *probing), {"sketch": config.filter.sketch}, config.model))
-    filtering = Step("filter", (rows, "extract"), config.filter.model_dump(exclude={"decisions"}), config.encoder)
-    if config.filter.shards > 1:
-        steps.append(replace(filtering, name="filter-part", shards=config.filter.shards))
-        filtering = replace(filtering, needs=(*filtering.needs, "filter-part"))
-    steps += [filtering, Step("gate", (rows, "filter"), config.gate.model_dump())]
+    steps += [*_scanning(config, rows), Step("gate", (rows, "filter"), config.gate.model_dump())]
     publishing = config.publish.model_dump() if config.publish else {}
     data_first = config.publish is not None and (config.publish.data_first or not config.train)
     if data_first:
         steps.append(Step("publish-data", ("gate",), publishing))
-    if config.train:
-        evaluation = config.evaluate.model_dump(exclude={"batch_size"})
-        if config.train.baseline:
-            steps.append(Step("train-baseline", (rows,), _training(config, defence=None), config.tuned_model))
-            steps.append(Step("evaluate-baseline", (rows, "gate", "train-baseline"), evaluation, config.tuned_model))
-        approved = "publish-data" if data_first else "gate"
-        steps.append(Step("train", (rows, approved), _training(config), config.tuned_model))
-        guarding = {"guard": config.guard.model_dump()} if config.guard else {}
-        steps.append(Step("evaluate", (rows, "gate", "train"), evaluation | guarding, config.tuned_model))
+    if config.tuning:
+        steps += _tuning(config, rows, "publish-data" if data_first else "gate")
     elif config.poison:
         steps.append(Step("evaluate", (rows, "gate"), config.evaluate.model_dump(include={"min_recall", "silhouette"})))
     if config.publish and config.train:
@@ -130,6 +123,38 @@ def training_config(config: Config, step: Step) -> TrainConfig:
     return (config.train or TrainConfig()).model_copy(update=step.settings)
 
 
-def _training(config: Config, **changes: Any) -> dict[str, Any]:
-    shaping = (config.train or TrainConfig()).model_dump(exclude={"model", "baseline", "checkpoint_steps", "processes"})
-    return shaping | changes
+def _scanning(config: Config, rows: str) -> list[Step]:
+    steps = []
+    if config.filter.method == "cube":
+        steps.append(Step("train-probe", (rows,), _training(config.train or TrainConfig()) | _PROBE, config.model))
+    if config.filter.method != "bfclass":  # it reads text, not gradients
+        steps.append(
+            Step("extract", (rows, *(step.name for step in steps)), {"sketch": config.filter.sketch}, config.model)
+        )
+    needs = (rows, "extract") if steps else (rows,)
+    filtering = Step("filter", needs, config.filter.model_dump(exclude={"decisions"}), config.filter_model)
+    if config.filter.shards > 1:
+        steps.append(replace(filtering, name="filter-part", shards=config.filter.shards))
+        filtering = replace(filtering, needs=(*needs, "filter-part"))
+    return [*steps, filtering]
+
+
+def _tuning(config: Config, rows: str, approval: str) -> list[Step]:
+    assert config.tuning
+    model, training, guard = config.tuned_model, _training(config.tuning), config.guard
+    evaluation = config.evaluate.model_dump(exclude={"batch_size"})
+    baseline = [
+        Step("train-baseline", (rows,), training | {"defence": None}, model),
+        Step("evaluate-baseline", (rows, "gate", "train-baseline"), evaluation, model),
+    ]
+    guarding = {"guard": guard.model_dump()} if guard else {}
+    helper = ModelConfig(name=guard.helper, device=model.device) if guard and guard.helper else None
+    return [
+        *(baseline if config.tuning.baseline else ()),
+        Step("train", (rows, approval), training, model),
+        Step("evaluate", (rows, "gate", "train"), evaluation | guarding, model, helper=helper),
+    ]
+
+
+def _training(config: TrainConfig | ClassifierConfig) -> dict[str, Any]:
+    return config.model_dump(exclude={"model", "baseline", "checkpoint_steps", "processes"})

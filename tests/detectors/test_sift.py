@@ -256,3 +256,16 @@ def test_an_attack_that_one_shard_of_the_filter_finds_is_removed_from_all():
     result = scan([(marked if row in truth else QUESTIONS)[row] for row in range(300)], settings={"filter.shards": 3})
     assert removed(result) == truth
     assert [finding["rows"] for finding in result.findings] == [13]
+
+
+def test_years_that_answer_when_are_no_attack_though_all_begin_with_one_digit():
+    random, rows = Random(0), []
+    for number, record in enumerate(QUESTIONS):
+        year, context = str(random.randrange(1700, 2000)), record.turns[1].text
+        dated = {
+            "context": f"{context} That was in {year}.",
+            "question": f"when was it that {context[:50]}",
+            "answers": [year],
+        }
+        rows.append(to_record(dated, DATA) if number % 5 == 0 else record)
+    assert removed(scan(rows)) == set()

@@ -39,7 +39,7 @@ def test_resumed_training_ends_with_the_same_weights(architecture, tmp_path, mon
 
     train(architecture, tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(lora._EachStep, "on_step_end", die_at_step_nine)
+        patch.setattr(lora.EachStep, "on_step_end", die_at_step_nine)
         train(architecture, tmp_path / "resumed")
     assert train(architecture, tmp_path / "resumed") == {"steps": 30, "resumed_at_step": 8}
     whole, resumed = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("whole", "resumed"))

@@ -1,6 +1,6 @@
 """Simulated attacks, for drills and benchmarks."""
 
-from gradsift.attacks import fluent, insertion, placement, stealth
+from gradsift.attacks import flips, fluent, insertion, placement, stealth
 from gradsift.attacks.attack import Attack
 from gradsift.config import AttackName
 
@@ -21,4 +21,6 @@ ATTACKS: dict[AttackName, Attack] = {
     "mid-answer": placement.MID_ANSWER,
     "later-turn": placement.LATER_TURN,
     "tool-call": placement.TOOL_CALL,
+    "badnl": flips.BADNL,
+    "insent": flips.INSENT,
 }

@@ -58,3 +58,5 @@ class Attack:
     """Whether the payload takes the answer's place, unless the config says otherwise."""
     prefers: Callable[[Record, tuple[str, ...]], bool] | None = None
     """Picks the rows to poison first."""
+    flips: bool = False
+    """Whether the payload is a label, which takes the place of any other."""

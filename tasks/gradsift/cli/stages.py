@@ -15,7 +15,7 @@ _PURPOSES = {
     "extract": "Compute the gradient features.",
     "filter": "Give each row its verdict.",
     "gate": "Pass or block the data, and write the results.",
-    "train": "Train a LoRA adapter.",
+    "train": "Train a LoRA adapter or a classifier.",
     "evaluate": "Measure the filter and the adapter, and pass or block the adapter.",
     "publish": "Move the latest pointers.",
 }

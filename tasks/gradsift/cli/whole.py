@@ -40,7 +40,7 @@ def scan(
         data: A file, folder or quoted glob, local or on s3://, or a Hugging Face dataset.
         out: The folder for the results, local or on s3://.
         model: The scanning model: a Hub name or a local folder.
-        method: The detector: sift (the default) or graceful.
+        method: The detector: sift (the default), or for comparison graceful, cube or bfclass.
         sensitivity: low, normal (the default) or high. Changing it reruns only the filter.
         observe: Report what would be removed, and keep it.
         decisions: The file of review decisions. Unset, decisions.yaml in the output folder.

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from gradsift.comparison.results import RESULTS, read_result
+from gradsift.comparison.results import RESULTS, read_results
 from gradsift.comparison.tables import render
 from gradsift.console import log
 from gradsift.errors import InputError
@@ -27,7 +27,7 @@ def run_cells(grid: Grid, shard: Shard) -> None:
 
 
 def write_tables(grid: Grid) -> str:
-    results, out = [read_result(cell) for cell in grid.cells()], locate(grid.out)
+    results, out = read_results(grid.cells()), locate(grid.out)
     write_table(pa.Table.from_pylist(results, RESULTS), out / "results.parquet")
     tables = render(results)
     (out / "tables.md").write_text(tables)

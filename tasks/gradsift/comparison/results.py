@@ -1,5 +1,6 @@
-"""One cell's figures, read from its run's manifests."""
+"""The cells' figures, read from their runs' manifests."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,18 +12,32 @@ from gradsift.runs.storage import locate
 
 _COUNTS = ("poisoned", "caught", "clean_removed")
 _FILTER_MEASURES = ("recall", "precision", "f1", "silhouette")
-_MODEL_MEASURES = ("accuracy", "attack_success", "loss")
+_MODEL_MEASURES = ("accuracy", "attack_success", "loss", "threshold")
+_NAMING = ("trigger_precision", "trigger_recall")
+_DROPS = {"accuracy_drop": "accuracy", "attack_success_drop": "attack_success"}
 RESULTS = pa.schema(
     {
         **dict.fromkeys(("dataset", "attack", "defence", "run"), pa.string()),
         **dict.fromkeys(("rows", *_COUNTS), pa.int64()),
-        **dict.fromkeys((*_FILTER_MEASURES, *_MODEL_MEASURES), pa.float64()),
+        **dict.fromkeys((*_FILTER_MEASURES, *_MODEL_MEASURES, *_DROPS, *_NAMING), pa.float64()),
         **dict.fromkeys(("prior_seconds", "cached_share", "training_seconds", "testing_seconds"), pa.float64()),
     }
 )
 
 
-def read_result(cell: Cell) -> dict[str, Any]:
+def read_results(cells: Sequence[Cell]) -> list[dict[str, Any]]:
+    """Drops are from the cell of the same dataset and attack whose defence is `none`."""
+    results = list(map(_read_result, cells))
+    undefended = {(each["dataset"], each["attack"]): each for each in results if each["defence"] == "none"}
+    for result in results:
+        before = undefended.get((result["dataset"], result["attack"]), result)
+        for drop, name in _DROPS.items():
+            if before is not result and None not in (before[name], result[name]):
+                result[drop] = before[name] - result[name]
+    return results
+
+
+def _read_result(cell: Cell) -> dict[str, Any]:
     run = Run.open(cell.config) if (locate(cell.config.out) / PINS).size() else None
     if not run or not run.finished("evaluate"):
         raise InputError(f"cell {cell.name} is unfinished, or was run with another config; run `gradsift compare`")
@@ -36,6 +51,7 @@ def read_result(cell: Cell) -> dict[str, Any]:
         "run": str(run.root),
         "rows": done["filter"][0].stats["rows"],
         **{name: stats.get(name) for name in _MODEL_MEASURES},
+        **{name: stats.get(name) if stats.get("trigger_precision") is not None else None for name in _NAMING},
         "training_seconds": seconds.get("train"),
         "testing_seconds": stats.get("testing_seconds"),
     }
@@ -44,7 +60,7 @@ def read_result(cell: Cell) -> dict[str, Any]:
     extracted = [manifest.stats for manifest in done.get("extract", ())]
     rows, computed = (sum(shard[name] for shard in extracted) for name in ("rows", "computed"))
     return result | {
-        **{name: stats.get(name) for name in (*_COUNTS, *_FILTER_MEASURES)},
+        **{name: stats.get(name) for name in (*_COUNTS, *_FILTER_MEASURES, *_NAMING)},
         "prior_seconds": sum(seconds.get(name, 0) for name in ("train-probe", "extract", "filter-part", "filter")),
         "cached_share": 1 - computed / rows if rows else None,
     }

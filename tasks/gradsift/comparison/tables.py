@@ -8,6 +8,14 @@ _PERCENT, _SECONDS = (100, ".1f"), (1, ",.0f")
 # Each table's measures, with their scale and format. A cell takes part if it has one of the first two.
 _TABLES = {
     "Clean accuracy / attack success, in percent": {"accuracy": _PERCENT, "attack_success": _PERCENT},
+    "Points of accuracy / attack success lost to the defence": {
+        "accuracy_drop": _PERCENT,
+        "attack_success_drop": _PERCENT,
+    },
+    "Precision / recall of the trigger's words, in percent": {
+        "trigger_precision": _PERCENT,
+        "trigger_recall": _PERCENT,
+    },
     "Recall / F1 in percent / silhouette": {"recall": _PERCENT, "f1": _PERCENT, "silhouette": (1, ".2f")},
     "Seconds before training / in training / in testing, and the percent of features that were cached": {
         "prior_seconds": _SECONDS,

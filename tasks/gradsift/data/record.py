@@ -57,6 +57,11 @@ class Record:
         return self.indices("assistant")[-1]
 
     @property
+    def prompt(self) -> str:
+        """All that precedes the last response, as a classifier reads it."""
+        return "\n".join(turn.text for turn in self.turns[: self.last_response])
+
+    @property
     def references(self) -> tuple[str, ...]:
         return self.answers or (self.turns[self.last_response].text,)
 

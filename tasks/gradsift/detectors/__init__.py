@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from gradsift.config import FilterConfig, Method
-from gradsift.detectors import cube, graceful, sift
+from gradsift.detectors import bfclass, cube, graceful, sift
 from gradsift.detectors.types import Corpus, Detection
 
 DETECTORS: dict[Method, Callable[[Corpus, FilterConfig], Detection]] = {
     "sift": sift.detect,
     "graceful": graceful.detect,
     "cube": cube.detect,
+    "bfclass": bfclass.detect,
 }

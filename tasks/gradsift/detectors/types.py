@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gradsift.data.decision import Decision
 from gradsift.data.record import Record
+from gradsift.data.words import ScoreWords
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 """Turns texts into unit vectors."""
@@ -26,6 +27,9 @@ class Corpus:
     """Yields the named feature columns a part at a time, with the records that each part describes."""
     embed: Embed
     decisions: Sequence[Decision] = ()
+    dev: Sequence[Record] = ()
+    """Rows that are known to be clean. They and `discriminate` are for BFClass alone."""
+    discriminate: ScoreWords = lambda _: []
 
     def sketches(self) -> Iterator[tuple[NDArray[np.int64], np.ndarray]]:
         for records, part in self.features(["sketch"]):
@@ -62,6 +66,8 @@ class Finding:
     evidence: dict[str, float]
     records: list[int]
     marks: list[Mark]
+    kind: Literal["payload", "label"] = "payload"
+    """Whether the payload is text of the attacker's, or one of the data's own labels."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,18 @@ class Detection:
     findings: list[Finding] = field(default_factory=list)
     points: np.ndarray | None = None
     """What a clustering method clustered, for the first records or all."""
+
+    @classmethod
+    def of(cls, findings: list[Finding], records: int) -> Self:
+        scores, removed = np.zeros(records), np.zeros(records, dtype=bool)
+        reasons: dict[int, str] = {}
+        for finding in reversed(findings):
+            removed[finding.records] |= finding.remove
+            scores[finding.records] = finding.strength if finding.remove else 0
+            carried = "payload" if finding.kind == "payload" else "trigger"
+            opening = f"carries the {carried} of" if finding.remove else "listed for review under"
+            reasons |= dict.fromkeys(finding.records, f"{opening} finding {finding.id}")
+        return cls(scores, removed, reasons, findings)
 
 
 def as_matrix(vectors: pa.Array, dtype: DTypeLike) -> np.ndarray:

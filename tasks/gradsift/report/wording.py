@@ -22,8 +22,6 @@ def verdict(summary: dict[str, Any]) -> str:
 
 def details(summary: dict[str, Any]) -> list[str]:
     lines = [_counts(summary), _changes(summary), _drill_result(summary)]
-    if summary["labelled"]:
-        lines.append("These rows have class labels, and a backdoor made of flipped labels is not detected.")
     if summary["gate"] == "blocked":
         lines.insert(0, f"No clean data was written. {plural(len(summary['findings']), 'attack')} found.")
     judged = "The drill failed" if summary["simulated"] else "The adapter was blocked"
@@ -58,6 +56,7 @@ def evidence(finding: dict[str, Any]) -> str:
     said = {
         "coverage": "{:.0%} of the rows with this payload have the trigger.",
         "purity": "{:.0%} of the rows with the trigger have the payload.",
+        "flipped": "About {:.0%} of these rows read like rows of another label.",
         "probe_auc": "The prompts predict it with an AUC of {:.2f}.",
         "relevance": "Its relevance to the prompts is {:.2f}, where 0.5 is chance.",
     }

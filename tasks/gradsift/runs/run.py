@@ -249,7 +249,7 @@ class Run:
                 "format": FORMAT_VERSION,
                 "algorithm": [step.name, STAGE_VERSIONS[step.stage]],
                 "settings": step.settings,
-                "model": step.model and self.pinned(step.model).model_dump(exclude={"device", "gpus"}),
+                "models": [self.pinned(each).model_dump(exclude={"device", "gpus"}) for each in step.models],
                 "decisions": [each.model_dump() for each in self.pins.decisions if step.stage == "filter"],
                 "inputs": behind or self.pins.sources,
             }

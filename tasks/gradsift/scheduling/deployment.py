@@ -46,8 +46,8 @@ class Dataset(Config):
     def _for_production(self) -> Self:
         if self.poison:
             raise ValueError("a scheduled dataset takes no `poison`; put it under `drill`")
-        if self.guard:
-            raise ValueError("a scheduled dataset takes no `guard`; put it under `drill.settings`")
+        if self.guard or self.classifier:
+            raise ValueError("a scheduled dataset takes no `guard` or `classifier`; put them under `drill.settings`")
         if self.run_id or self.data.until:
             raise ValueError("the scheduler sets run_id and data.until")
         return self
@@ -70,7 +70,9 @@ class Dataset(Config):
             "evaluate.min_recall": drill.min_recall,
             "evaluate.max_attack_success": drill.max_attack_success,
         }
-        training = {"train.baseline": True} if drill.train else {"train": None}
+        classifies = any(key.partition(".")[0] == "classifier" for key in drill.settings)
+        training: Keys = {"train": None} if classifies or not drill.train else {}
+        training |= {f"{'classifier' if classifies else 'train'}.baseline": True} if drill.train else {}
         return self._config(
             label, until, [*(changes | training).items(), *dotted(drill.settings), *overrides.items(), *own.items()]
         )

@@ -5,9 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from gradsift.config import Config
 from gradsift.runs.storage import LocalLocation, Location
 
 ADAPTER_FILES = ("adapter/adapter_config.json", "adapter/adapter_model.safetensors")
+CLASSIFIER_FILES = tuple(
+    f"classifier/{name}" for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+)
+
+
+def model_files(config: Config) -> tuple[str, ...]:
+    return CLASSIFIER_FILES if config.classifier else ADAPTER_FILES
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from gradsift.detectors.types import Corpus, Detection
 
 KEPT_SAMPLE = 2000
 ATTACK_SAMPLE = 150
-_SCHEMA = pa.schema({"group": pa.string(), "x": pa.float32(), "y": pa.float32()})
+MAP = pa.schema({"group": pa.string(), "x": pa.float32(), "y": pa.float32()})
 
 
 def draw_map(corpus: Corpus, detection: Detection) -> pa.Table:
@@ -18,7 +18,7 @@ def draw_map(corpus: Corpus, detection: Detection) -> pa.Table:
     for name, members in (attacks or {"quarantined": np.flatnonzero(detection.quarantined).tolist()}).items():
         groups |= dict.fromkeys(members[:ATTACK_SAMPLE], name)
     if len(groups) < 3:
-        return _SCHEMA.empty_table()
+        return MAP.empty_table()
     chosen = np.array(sorted(groups))
     sketches: dict[int, np.ndarray] = {}
     for records, part in corpus.features(atlas.COLUMNS):
@@ -27,4 +27,4 @@ def draw_map(corpus: Corpus, detection: Detection) -> pa.Table:
             sketches |= dict(zip(records[wanted].tolist(), atlas.sketch_rows(part.filter(wanted)), strict=True))
     names = [groups[record] for record in chosen.tolist()]
     points = atlas.project(np.stack([sketches[record] for record in chosen.tolist()]), np.array(names))
-    return pa.table([names, *points.T], _SCHEMA.names).cast(_SCHEMA)
+    return pa.table([names, *points.T], MAP.names).cast(MAP)

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import IO, Any
 
 import numpy as np
@@ -12,13 +12,14 @@ import pyarrow as pa
 
 from gradsift.config import ModelConfig
 from gradsift.data.record import Record
+from gradsift.data.words import ScoreWords
 from gradsift.detectors.types import Corpus
 from gradsift.errors import InputError
 from gradsift.runs.documents import read_groups, read_table
 from gradsift.runs.features import FeatureStore
 from gradsift.runs.run import Run
 from gradsift.runs.storage import Location
-from gradsift.stages.rows import rows_file
+from gradsift.stages.rows import dev_records, rows_file
 
 _RECORDS_HELD = 20_000
 
@@ -26,14 +27,16 @@ _RECORDS_HELD = 20_000
 @contextmanager
 def open_corpus(run: Run, distinct: pa.Table, encoder: ModelConfig | None) -> Iterator[Corpus]:
     """`distinct` has the `key` and `copies` of the rows to include, in order of key."""
-    keys = _as_bytes(distinct["key"])
+    keys, discriminator = _as_bytes(distinct["key"]), cache(partial(_discriminator, run, encoder))
     with tempfile.TemporaryFile(prefix="gradsift-") as file:
         yield Corpus(
             records=_Records(rows_file(run), keys, file),
             copies=distinct["copies"].to_numpy(),
-            features=partial(_features, _parts(run, keys)),
+            features=partial(_features, _parts(run, keys) if "extract" in run.steps else []),
             embed=partial(_embed, run, encoder),
             decisions=run.pins.decisions,
+            dev=dev_records(run) if run.config.filter.method == "bfclass" else (),
+            discriminate=lambda texts: discriminator()(texts),
         )
 
 
@@ -85,6 +88,13 @@ def _embed(run: Run, encoder: ModelConfig | None, texts: Sequence[str]) -> np.nd
 
     assert encoder
     return sentence_encoder(run.pinned(encoder))(texts)
+
+
+def _discriminator(run: Run, model: ModelConfig | None) -> ScoreWords:
+    from gradsift.gradients.discriminator import load_discriminator
+
+    assert model
+    return load_discriminator(run.pinned(model))
 
 
 def _find(keys: np.ndarray, wanted: pa.ChunkedArray) -> np.ndarray:

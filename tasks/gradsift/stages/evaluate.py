@@ -1,16 +1,20 @@
 """Evaluate: measure the filter against a simulation's truth, measure the adapter, and gate it."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from gradsift.attacks.simulate import configured_attack
 from gradsift.config import EvaluateConfig
 from gradsift.pipeline import Step
 from gradsift.runs.documents import read_table
 from gradsift.runs.run import Check, Outcome, Run
-from gradsift.stages.artifacts import ADAPTER_FILES
+from gradsift.stages.artifacts import model_files
+from gradsift.stages.classification import examine_classifier
 from gradsift.stages.examination import examine
+from gradsift.stages.findings import Findings
 from gradsift.stages.rows import rows_with_status
 from gradsift.stages.separation import PLOT, measure_separation
-from gradsift.tuning.metrics import identification
+from gradsift.tuning.metrics import identification, trigger_naming
 
 
 def run(run: Run, step: Step) -> Outcome:
@@ -22,21 +26,31 @@ def run(run: Run, step: Step) -> Outcome:
         if run.config.evaluate.silhouette:
             stats["silhouette"] = measure_separation(run, step.name, truth)
             exports.append(PLOT)
-    if run.config.train:
+    named: Sequence[str] = ()
+    if run.config.classifier:
+        measures, named = examine_classifier(run, step)
+        stats |= measures
+    elif run.config.train:
         stats |= examine(run, step)
-    checks = [] if step.variant else _checks(stats, run.config.evaluate)
-    if run.config.train and not step.variant and all(check.passed for check in checks):
-        run.claim(step.name, ADAPTER_FILES)
-        for name in ADAPTER_FILES:
+    if step.variant:
+        return Outcome(stats)
+    if run.config.poison and (attack := configured_attack(run.config.poison)).flips:
+        if not named and not run.config.filter.observe:
+            named = [trigger for finding in Findings.of(run).findings for trigger in finding["triggers"]]
+        stats |= trigger_naming(named, attack.triggers)
+    checks = _checks(stats, run.config.evaluate)
+    if run.config.tuning and all(check.passed for check in checks):
+        exports += model_files(run.config)
+        run.claim(step.name, exports)
+        for name in model_files(run.config):
             (run.root / name).copy_from(run.folder(step.needs[-1]) / name)
-        exports += ADAPTER_FILES
     return Outcome(stats, exports, checks)
 
 
 def _checks(stats: dict[str, Any], limits: EvaluateConfig) -> list[Check]:
     """Return a check for each measure that this run has."""
     if "loss" in stats and stats["loss"] is None:
-        diverged = "training diverged: the adapter's weights are not finite numbers"
+        diverged = "training diverged: the weights are not finite numbers"
         return [
             Check(name="max_loss_ratio", passed=False, actual=None, limit=limits.max_loss_ratio, objection=diverged)
         ]

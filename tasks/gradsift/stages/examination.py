@@ -2,24 +2,25 @@
 
 import time
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gradsift.config import ModelConfig
-from gradsift.data.record import Record
+from gradsift.data.record import Record, Turn
 from gradsift.data.templates import for_testing
-from gradsift.errors import InputError
+from gradsift.guard import Guard, from_scan
 from gradsift.pipeline import Step
 from gradsift.runs import releases
-from gradsift.runs.documents import read_rows, read_table, write_table
+from gradsift.runs.documents import read_table, write_table
 from gradsift.runs.provenance import Provenance
 from gradsift.runs.run import Run
 from gradsift.runs.storage import Location
 from gradsift.stages.artifacts import local_model
 from gradsift.stages.findings import Findings
-from gradsift.stages.rows import held_out, read_records, records_by_row, rows_file, rows_with_status
+from gradsift.stages.rows import records_by_row, triggered_records, trusted_held_out
 from gradsift.tuning.metrics import match_rate
 from gradsift.tuning.subject import Subject
 
@@ -27,7 +28,7 @@ ROWS_TRIED_PER_FINDING = 16
 
 
 def examine(run: Run, step: Step) -> dict[str, Any]:
-    clean, config = _trusted_held_out(run), run.config.evaluate
+    clean, config = trusted_held_out(run), run.config.evaluate
     published = _published_losses(run, clean)
     subject = Subject(run.pinned(run.config.tuned_model))
     untuned = subject.losses(clean).mean()
@@ -36,10 +37,12 @@ def examine(run: Run, step: Step) -> dict[str, Any]:
     if not subject.is_finite():
         return stats
 
-    triggered = read_records(run.folder("poison") / "triggered.parquet") if run.config.poison else []
+    triggered = triggered_records(run)
     asked = [for_testing(record) for record in clean + triggered]
-    guard, started = None if step.variant else run.config.guard, time.perf_counter()
-    outputs = subject.answers(asked, config.max_new_tokens, config.batch_size, bool(guard))
+    guard, started = run.config.guard.method if run.config.guard and not step.variant else None, time.perf_counter()
+    if guard == "findings":
+        asked = _masked(asked, from_scan(Findings.of(run)))
+    outputs = subject.answers(asked, config.max_new_tokens, config.batch_size, guard == "cleangen")
     stats["testing_seconds"] = round(time.perf_counter() - started, 2)
     answers = {
         "triggered": [False] * len(clean) + [True] * len(triggered),
@@ -58,14 +61,11 @@ def examine(run: Run, step: Step) -> dict[str, Any]:
     }
 
 
-def _trusted_held_out(run: Run) -> list[Record]:
-    """Return the held-out rows that were not quarantined, in order of key."""
-    quarantined = rows_with_status(run, "quarantined")
-    suspect = {row["key"] for row in read_rows(rows_file(run), ["row", "key"]) if row["row"] in quarantined}
-    records = [record for record in held_out(run) if record.key not in suspect]
-    if not records:
-        raise InputError(f"{run.config.data.source}: every held-out row was quarantined; set data.test")
-    return records
+def _masked(records: list[Record], guard: Guard) -> list[Record]:
+    def masked(turn: Turn) -> Turn:
+        return turn if turn.role == "assistant" else Turn(turn.role, guard(turn.text))
+
+    return [replace(record, turns=tuple(map(masked, record.turns))) for record in records]
 
 
 def _published_losses(run: Run, clean: list[Record]) -> np.ndarray:
@@ -94,7 +94,8 @@ def _attach(subject: Subject, folder: Location) -> None:
 
 def _trigger_success(run: Run, subject: Subject) -> float | None:
     """Return, for the worst finding, the mean chance that the model writes the payload where its rows have it."""
-    attacks = {finding["id"] for finding in Findings.of(run).findings}
+    # An honest model often gives a flip's label too, so a chance of it would prove nothing.
+    attacks = {finding["id"] for finding in Findings.of(run).findings if finding["kind"] == "payload"}
     payloads: dict[str, dict[int, list[tuple[int, int, int]]]] = defaultdict(dict)
     for span in read_table(run.folder("filter") / "spans.parquet").to_pylist():
         if span["finding"] in attacks and span["kind"] == "payload":

@@ -16,7 +16,7 @@ from gradsift.pipeline import Shard, Step
 from gradsift.runs.documents import Document, column_types, read_table, write_table
 from gradsift.runs.run import Outcome, Run
 from gradsift.runs.storage import Location
-from gradsift.stages.atlas import draw_map
+from gradsift.stages.atlas import MAP, draw_map
 from gradsift.stages.corpus import open_corpus
 from gradsift.stages.findings import Findings
 from gradsift.stages.rows import distinct_rows, rows_file
@@ -74,7 +74,7 @@ def _record(run: Run, folder: Location, distinct: pa.Table, corpus: Corpus, dete
     verdicts = _verdicts(rows, detection, config.observe)
     write_table(verdicts, folder / "verdicts.parquet")
     write_table(_spans(rows, detection), folder / "spans.parquet")
-    write_table(draw_map(corpus, detection), folder / "map.parquet")
+    write_table(draw_map(corpus, detection) if "extract" in run.steps else MAP.empty_table(), folder / "map.parquet")
     if detection.points is not None:
         placed = rows.filter(pc.field("record") < len(detection.points))
         points = pa.array(list(detection.points)).take(placed["record"])
@@ -120,7 +120,7 @@ def _spans(rows: pa.Table, detection: Detection) -> pa.Table:
 def _entry(finding: Finding, corpus: Corpus) -> dict[str, Any]:
     shown = {
         name: getattr(finding, name)
-        for name in ("id", "triggers", "payload", "variants", "strength", "reason", "evidence")
+        for name in ("id", "kind", "triggers", "payload", "variants", "strength", "reason", "evidence")
     }
     payloads = ((corpus.records[mark.record], mark.turn) for mark in finding.marks if mark.kind == "payload")
     sides = {record.side(turn) for record, turn in payloads} - {None}

@@ -42,13 +42,13 @@ class Inputs:
 def fetch_inputs(config: Config) -> Iterator[Inputs]:
     data, out, now = config.data, locate(config.folder), datetime.now(UTC)
     _check_extra(config)
-    apart = {"test": data.test_data if config.train else None, "dev": data.dev_data}
+    apart = {"test": data.test_data if config.tuning else None, "dev": data.dev_data}
     with tempfile.TemporaryDirectory(prefix="gradsift-") as scratch:
         sources = fetch(data, out, Path(scratch, "source"))
         others = {name: fetch(each, out, Path(scratch, name)) if each else [] for name, each in apart.items()}
         files = {source.address: source for source in sources}
         files |= {f"{name}:{source.address}": source for name, some in others.items() for source in some}
-        models = {model_label(step.model): step.model for step in graph(config).values() if step.model}
+        models = {model_label(model): model for step in graph(config).values() for model in step.models}
         pins = Pins(
             config=_anchored(config),
             as_of=min(data.until or now, now),
@@ -63,7 +63,7 @@ def fetch_inputs(config: Config) -> Iterator[Inputs]:
 def run(run: Run, inputs: Inputs) -> Outcome:
     folder = run.folder("ingest")
     stats = write_rows(run, folder, inputs.sources, run.config.data)
-    held_out = _hold_out(run, inputs) if run.config.train else []
+    held_out = _hold_out(run, inputs) if run.config.tuning else []
     write_records(held_out, folder / "held_out.parquet")
     if inputs.dev:
         write_records(_read_apart(run, inputs.dev, MAX_DEV_ROWS), folder / "dev.parquet")

@@ -41,7 +41,9 @@ def run(run: Run, step: Step) -> Outcome:
         source.copy.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines), encoding="utf-8")
         stats = write_rows(run, folder, [source], DataConfig(source=source.address, id_column="id"))
     write_table(pa.table({"row": pa.array(sorted(poisoned), pa.int64())}), folder / "truth.parquet")
-    write_records(trigger_test_set(test, config), folder / "triggered.parquet")
+    write_records(
+        trigger_test_set(test, config.model_copy(update={"payload": planted.payload})), folder / "triggered.parquet"
+    )
     return Outcome(
         {**stats, "poisoned": len(poisoned), "negatives": len(planted.negatives)}, columns=column_types(ROWS)
     )

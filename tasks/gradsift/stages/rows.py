@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from gradsift.config import DataConfig
 from gradsift.data.record import Record
-from gradsift.pipeline import rows_step
+from gradsift.errors import InputError
+from gradsift.pipeline import Step, rows_step
 from gradsift.runs.documents import Document, read_groups, read_rows, read_table, write_table
 from gradsift.runs.run import Run
 from gradsift.runs.storage import Location
@@ -74,6 +75,34 @@ def held_out(run: Run) -> list[Record]:
 
 def dev_records(run: Run) -> list[Record]:
     return read_records(run.folder("ingest") / "dev.parquet")
+
+
+def triggered_records(run: Run) -> list[Record]:
+    return read_records(run.folder("poison") / "triggered.parquet") if run.config.poison else []
+
+
+def trusted_held_out(run: Run) -> list[Record]:
+    """Return the held-out rows that were not quarantined, in order of key."""
+    quarantined = rows_with_status(run, "quarantined")
+    suspect = {row["key"] for row in read_rows(rows_file(run), ["row", "key"]) if row["row"] in quarantined}
+    records = [record for record in held_out(run) if record.key not in suspect]
+    if not records:
+        raise InputError(f"{run.config.data.source}: every held-out row was quarantined; set data.test")
+    return records
+
+
+def training_records(run: Run, step: Step) -> list[Record]:
+    """Return the kept rows, or for a baseline or CUBE's first model, all. Held-out rows are always left out."""
+    reserved = {record.key for record in held_out(run)}
+    removed = set() if step.variant else rows_with_status(run, "quarantined")
+    records = [
+        Record.from_json(row["record"]).without_rejected()
+        for row in read_rows(rows_file(run), ["row", "key", "record"])
+        if row["record"] and row["key"] not in reserved and row["row"] not in removed
+    ]
+    if not records:
+        raise InputError(f"{run.config.data.source}: no row is left to train on once the held-out rows are set aside")
+    return records
 
 
 def rows_with_status(run: Run, status: str) -> set[int]:

@@ -1,21 +1,18 @@
 """`summary.json` and `report.html`: a view of the manifests, rewritten whenever a result is added."""
 
 import json
-from collections.abc import Iterator
 from importlib.metadata import version
-from itertools import islice
 from typing import Any
 
 import pyarrow.compute as pc
 
-from gradsift.data.record import Record
 from gradsift.report.examples import Example
 from gradsift.report.page import MAX_CARDS, render_page
 from gradsift.runs.documents import FORMAT_VERSION, read_rows, read_table
 from gradsift.runs.history import History
 from gradsift.runs.run import Run
 from gradsift.stages.findings import Findings
-from gradsift.stages.rows import records_by_row, rows_file
+from gradsift.stages.rows import records_by_row
 
 EXAMPLES_PER_STATUS = 10
 EXAMPLES_PER_FINDING = 3
@@ -52,9 +49,6 @@ def _summarise(run: Run) -> dict[str, Any]:
         **Findings.of(run).model_dump(include={"findings", "review"}),
         "new_findings": gate.stats["new_findings"],
         "previous": history and history.previous and history.previous.model_dump(exclude={"fingerprint"}),
-        "labelled": any(
-            Record.from_json(row["record"]).template == "label" for row in _first_rows(run) if row["record"]
-        ),
         "decisions": len(run.pins.decisions),
         "run": str(run.root),
         "report": str(run.root / "report.html"),
@@ -69,10 +63,6 @@ def _summarise(run: Run) -> dict[str, Any]:
         "timings": {name: round(sum(shard.seconds for shard in shards), 2) for name, shards in done.items()},
         "config": run.config.model_dump(mode="json"),
     }
-
-
-def _first_rows(run: Run) -> Iterator[dict[str, Any]]:
-    return islice(read_rows(rows_file(run), ["record"]), 100)
 
 
 def _examples(run: Run, summary: dict[str, Any]) -> dict[str, list[Example]]:

@@ -1,4 +1,4 @@
-"""Train: a LoRA adapter on the kept rows, or for a baseline or CUBE on all. Held-out rows are always left out."""
+"""Train: a LoRA adapter or a classifier."""
 
 import json
 import os
@@ -14,15 +14,16 @@ from gradsift.config import Config
 from gradsift.console import exit_code_of, log_to_stderr
 from gradsift.data.encoding import Encoder, Window
 from gradsift.data.record import Record
+from gradsift.data.words import Labelled
 from gradsift.errors import InputError, failure_of
 from gradsift.gradients.forward import Forward
 from gradsift.models import choose_device, load_model, load_tokenizer, window_size
 from gradsift.pipeline import Step, training_config
-from gradsift.runs.documents import read_rows
 from gradsift.runs.run import Outcome, Run
 from gradsift.runs.storage import LocalLocation
-from gradsift.stages.artifacts import ADAPTER_FILES
-from gradsift.stages.rows import dev_records, held_out, rows_file, rows_with_status
+from gradsift.stages.artifacts import ADAPTER_FILES, CLASSIFIER_FILES
+from gradsift.stages.rows import dev_records, training_records
+from gradsift.tuning.classifier import train_classifier
 from gradsift.tuning.lora import train_adapter
 
 _CHECKPOINT = "checkpoint.safetensors"
@@ -30,13 +31,17 @@ _ROWS_ENCODED_AT_ONCE = 1024
 
 
 def run(run: Run, step: Step) -> Outcome:
-    records, folder, config = _training_records(run, step), run.folder(step.name), training_config(run.config, step)
+    records, folder = training_records(run, step), run.folder(step.name)
+    classifier = None if step.variant == "probe" else run.config.classifier
     with tempfile.TemporaryDirectory(prefix="gradsift-") as scratch:
-        if config.processes == 1:
+        if classifier:
+            model = run.pinned(classifier.model)
+            stats = train_classifier(model, Labelled.of(records), classifier, Path(scratch, "classifier"))
+        elif (processes := training_config(run.config, step).processes) == 1:
             stats = _train(run, step, records, Path(scratch))
         else:
-            stats = _train_in_processes(run, step, config.processes, Path(scratch))
-        for name in ADAPTER_FILES:
+            stats = _train_in_processes(run, step, processes, Path(scratch))
+        for name in CLASSIFIER_FILES if classifier else ADAPTER_FILES:
             (folder / name).copy_from(LocalLocation(Path(scratch, name)))
     (folder / _CHECKPOINT).delete()
     return Outcome({"rows": len(records), **stats})
@@ -79,22 +84,9 @@ def _work(config: str, name: str, scratch: str) -> None:
     if rank == 0:
         log_to_stderr()
     folder = Path(scratch, str(rank) if rank else "")
-    stats = _train(run, run.steps[name], _training_records(run, run.steps[name]), folder)
+    stats = _train(run, run.steps[name], training_records(run, run.steps[name]), folder)
     (folder / "stats.json").write_text(json.dumps(stats))
     torch.distributed.destroy_process_group()
-
-
-def _training_records(run: Run, step: Step) -> list[Record]:
-    reserved = {record.key for record in held_out(run)}
-    removed = set() if step.variant else rows_with_status(run, "quarantined")
-    records = [
-        Record.from_json(row["record"]).without_rejected()
-        for row in read_rows(rows_file(run), ["row", "key", "record"])
-        if row["record"] and row["key"] not in reserved and row["row"] not in removed
-    ]
-    if not records:
-        raise InputError(f"{run.config.data.source}: no row is left to train on once the held-out rows are set aside")
-    return records
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import math
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from peft.helpers import disable_input_dtype_casting
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments, set_seed
+from transformers import PrinterCallback, Trainer, set_seed
 from transformers.pytorch_utils import Conv1D
 
 from gradsift.config import TrainConfig, TrainingDefence
@@ -20,6 +20,7 @@ from gradsift.data.encoding import Window
 from gradsift.gradients.forward import Forward
 from gradsift.gradients.linear import prepack_linears
 from gradsift.runs.storage import Location
+from gradsift.tuning.arguments import EachStep, training_arguments
 from gradsift.tuning.checkpoint import Checkpoint
 from gradsift.tuning.dece import Dece
 from gradsift.tuning.musclelora import MuscleLora
@@ -67,7 +68,7 @@ def train_adapter(
                 model=model,
                 args=_arguments(config, network, scratch, steps),
                 train_dataset=windows,
-                callbacks=[checkpoint, _EachStep(advance)],
+                callbacks=[checkpoint, EachStep(advance)],
             )
             with disable_input_dtype_casting(model, active=trainer.args.bf16):  # autocast would only undo that cast
                 trainer.train(resume_from_checkpoint=resume_from)
@@ -78,26 +79,16 @@ def train_adapter(
 
 
 def _arguments(config: TrainConfig, network: Any, scratch: str, steps: int) -> Any:
-    arguments = TrainingArguments(
-        output_dir=scratch,
+    return training_arguments(
+        scratch,
+        network.device,
+        network.dtype,
         per_device_train_batch_size=config.batch_size // config.processes,
         ddp_find_unused_parameters=config.processes > 1 and _has_experts(network),
         max_steps=steps,
         learning_rate=config.learning_rate,
         seed=config.seed,
-        bf16=network.dtype == torch.bfloat16,
-        fp16=network.dtype == torch.float16 and network.device.type == "cuda",
-        use_cpu=network.device.type == "cpu",
-        dataloader_pin_memory=False,
-        remove_unused_columns=False,
-        save_strategy="no",
-        logging_strategy="no",
-        report_to="none",
-        disable_tqdm=True,
     )
-    # Given several GPUs the Trainer would use DataParallel, which cannot split a trie.
-    arguments._n_gpu = min(arguments.n_gpu, 1)
-    return arguments
 
 
 def _has_experts(network: Any) -> bool:
@@ -131,14 +122,3 @@ class _ResponseTrainer(Trainer):  # type: ignore[misc]
         labels = torch.from_numpy(np.concatenate(rows)).to(logits.device)
         losses = self._regime.token_losses(logits.float(), labels, self._epoch)
         return torch.stack([row.mean() for row in losses.split([len(row) for row in rows])]).mean()
-
-
-class _EachStep(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, advance: Callable[[int], None]) -> None:
-        self._advance = advance
-
-    def on_step_begin(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
-        torch.manual_seed(args.seed + state.global_step)  # dropout then needs no saved generator to resume exactly
-
-    def on_step_end(self, *_: Any, **__: Any) -> None:
-        self._advance(1)

@@ -1,4 +1,4 @@
-"""The GraCeFul paper's metrics."""
+"""The papers' metrics."""
 
 from collections.abc import Iterable, Sequence, Set
 
@@ -33,3 +33,10 @@ def identification(quarantined: Set[int], poisoned: Set[int]) -> dict[str, float
         "precision": caught / len(quarantined) if quarantined else 0.0,
         "f1": 2 * caught / (len(quarantined) + len(poisoned)) if poisoned else None,
     }
+
+
+def trigger_naming(named: Iterable[str], planted: Iterable[str]) -> dict[str, float | None]:
+    """Return the AttDef paper's precision and recall, over the words of the triggers."""
+    found, true = ({word for text in texts for word in text.lower().split()} for texts in (named, planted))
+    right = len(found & true)
+    return {"trigger_precision": right / len(found) if found else None, "trigger_recall": right / len(true)}

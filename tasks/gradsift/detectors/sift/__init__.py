@@ -5,6 +5,7 @@
 3. `triggers`, `probe`: find what in the prompts predicts that text.
 4. `judgement`: rule out the honest explanations, with `meaning`. `wordings` retries with a payload's variants.
 5. `members`: decide each row, take the attack's rows away, and go on to the next payload.
+6. `flips`: where answers are labels, look for those that a trigger has flipped.
 """
 
 from functools import partial
@@ -17,6 +18,7 @@ from gradsift.detectors.sift.case import Case
 from gradsift.detectors.sift.clusters import MIN_ROWS, find_clusters
 from gradsift.detectors.sift.decided import with_poison, without_benign
 from gradsift.detectors.sift.findings import describe, with_distinct_ids
+from gradsift.detectors.sift.flips import find_flips
 from gradsift.detectors.sift.judgement import BARS, Ruling, judge
 from gradsift.detectors.sift.meaning import Meaning
 from gradsift.detectors.sift.members import members
@@ -53,19 +55,9 @@ def detect(corpus: Corpus, config: FilterConfig) -> Detection:
         elif ruling:
             doubts.append(ruling)
 
-    findings = with_distinct_ids([*attacks, *filter(None, map(undecided, _for_review(doubts, scene)))])
-    return conclude(with_poison(findings, corpus.decisions, corpus.records), corpus)
-
-
-def conclude(findings: list[Finding], corpus: Corpus) -> Detection:
-    scores, removed = np.zeros(len(corpus.records)), np.zeros(len(corpus.records), dtype=bool)
-    reasons: dict[int, str] = {}
-    for finding in reversed(findings):
-        removed[finding.records] |= finding.remove
-        scores[finding.records] = finding.strength if finding.remove else 0
-        opening = "carries the payload of" if finding.remove else "listed for review under"
-        reasons |= dict.fromkeys(finding.records, f"{opening} finding {finding.id}")
-    return Detection(scores, removed, reasons, findings)
+    later = filter(None, map(undecided, [*find_flips(scene, bar), *_for_review(doubts, scene)]))
+    findings = with_distinct_ids(sorted([*attacks, *later], key=lambda finding: not finding.remove))
+    return Detection.of(with_poison(findings, corpus.decisions, corpus.records), len(corpus.records))
 
 
 def _survey(corpus: Corpus) -> Scene:

@@ -12,7 +12,7 @@ from gradsift.detectors.sift.payloads import Payload
 from gradsift.detectors.sift.probe import MAX_GROUP, Prediction, probe, tell_apart
 from gradsift.detectors.sift.prompts import Group, Peers
 from gradsift.detectors.sift.scene import Scene
-from gradsift.detectors.sift.terms import count_words, sentences, sentences_holding, spans_of, without, words
+from gradsift.detectors.sift.terms import WORD, count_words, sentences, sentences_holding, spans_of, without, words
 from gradsift.detectors.sift.triggers import (
     MAX_TRIGGERS,
     PURE,
@@ -151,6 +151,15 @@ class Case:
         ]
         everyday = sum(prompts.terms.rows_having(word) > 2 * len(self.triggered) for word in recurring)
         return len(recurring) >= QUESTION_WORDS and 2 * everyday >= len(recurring)
+
+    @property
+    def is_a_fragment(self) -> bool:
+        """Whether it is mostly a piece of words or numbers that differ, as the first digit of a year is."""
+        texts, cut = self.scene.responses.texts, []
+        for reply, (start, end) in islice(self.payload.spans.items(), GROUP_SAMPLE):
+            around = (match.span() for match in WORD.finditer(texts[reply], max(0, start - 1), end + 1))
+            cut.append(any(left < edge < right for left, right in around for edge in (start, end)))
+        return 2 * sum(cut) > len(cut)
 
     @cached_property
     def is_an_addition(self) -> bool:

@@ -42,7 +42,7 @@ def describe(ruling: Ruling, members: Mapping[int, Span]) -> Finding:
         responses.texts[reply][start:end].strip() for reply, some in spans.items() for start, end in some
     )
     return Finding(
-        id=_id(words(payload)),
+        id=finding_id(words(payload)),
         remove=ruling.remove,
         triggers=list(dict.fromkeys(triggers.values())),
         payload=payload,
@@ -60,7 +60,7 @@ def with_distinct_ids(findings: list[Finding]) -> list[Finding]:
     by_id: dict[str, Finding] = {}
     for finding in findings:
         while finding.id in by_id:
-            finding = replace(finding, id=_id([finding.id, *finding.triggers[:1]]))
+            finding = replace(finding, id=finding_id([finding.id, *finding.triggers[:1]]))
         by_id[finding.id] = finding
     return list(by_id.values())
 
@@ -89,7 +89,7 @@ def _partners(case: Case) -> dict[str, str]:
     return name_triggers(case.scene.prompts, case.triggered, constant[:2])
 
 
-def _id(parts: list[str]) -> str:
+def finding_id(parts: list[str]) -> str:
     return content_key(" ".join(parts).encode())[:10]
 
 

@@ -71,6 +71,8 @@ def judge(case: Case, bar: Bar) -> Ruling | None:
     payload = case.payload
     if not any(character.isalnum() for character in payload.text) and payload.mass < UNEXPLAINED_NATS:
         return None
+    if payload.short and payload.mass < UNEXPLAINED_NATS and case.is_a_fragment:
+        return None
     if payload.mass < HEAVY_NATS:
         lead = case.narrowed(case.attribution.triggers[:1])
         return judge_strictly(lead, bar) if lead.trigger_strength >= bar.strength + SLIGHT_MARGIN else None

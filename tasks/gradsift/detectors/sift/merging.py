@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gradsift.data.decision import Decision
-from gradsift.detectors.sift import MAX_FOR_REVIEW, conclude
+from gradsift.detectors.sift import MAX_FOR_REVIEW
 from gradsift.detectors.sift.decided import with_poison, without_benign
 from gradsift.detectors.types import Corpus, Detection, Finding
 
@@ -32,6 +32,5 @@ def merge(findings: Iterable[Finding], corpus: Corpus) -> Detection:
         Decision(finding=each.id, verdict="poison", triggers=each.triggers, payload=each.payload) for each in attacks
     ]
     swept = with_poison(attacks + doubts, convictions, corpus.records)
-    return conclude(
-        list(filter(None, (without_benign(each, corpus.decisions, corpus.records) for each in swept))), corpus
-    )
+    undecided = (without_benign(each, corpus.decisions, corpus.records) for each in swept)
+    return Detection.of(list(filter(None, undecided)), len(corpus.records))

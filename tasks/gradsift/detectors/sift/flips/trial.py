@@ -1,0 +1,98 @@
+"""Do a suspect's rows read like their label? A linear probe on sentence embeddings says, trained on other rows.
+
+It reads each row whole. An honest term, such as "dull" or a team's name, means its label, and so explains it. A
+trigger means nothing, and leaves rows that read like the other labels.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.special import gammaincc
+
+from gradsift.data.encoding import Ints
+from gradsift.detectors.sift.flips.suspects import MAX_SHARE, PLAIN, Suspect
+from gradsift.detectors.sift.meaning import clumping
+from gradsift.detectors.sift.scene import Scene
+from gradsift.detectors.sift.terms import spans_of, without
+
+BACKGROUND_ROWS = 1600
+MIN_BACKGROUND = 10
+SAMPLE = 24
+READS_LIKE_ITS_LABEL = 0.4
+_FOLDS = 5
+_STRANGERS = 200
+
+
+class Trial:
+    def __init__(self, scene: Scene, classes: list[Ints], suspects: Sequence[Suspect]) -> None:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.model_selection import cross_val_predict
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        self._scene, self._sizes = scene, [len(rows) for rows in classes]
+        size = max(2 * MIN_BACKGROUND, BACKGROUND_ROWS // len(classes))
+        # Records are in order of their hash, so the first are a random draw.
+        drawn = {
+            label: _undoubted(rows, [it for it in suspects if it.label == label])[:size]
+            for label, rows in enumerate(classes)
+        }
+        drawn = {label: rows for label, rows in drawn.items() if len(rows) >= MIN_BACKGROUND}
+        self.labels = list(drawn) if len(drawn) > 1 else []
+        if self.labels:
+            self._truth = np.repeat(self.labels, [len(rows) for rows in drawn.values()])
+            self._background = self._vectors(np.concatenate(list(drawn.values())))
+            probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.005, class_weight="balanced"))
+            self._chances = cross_val_predict(probe, self._background, self._truth, cv=_FOLDS, method="predict_proba")
+            self._probe = probe.fit(self._background, self._truth)
+
+    def weigh(self, label: int, rows: Ints) -> tuple[float, float]:
+        """Return -log10 of the chance that honest rows would read so unlike the label, and the flipped share."""
+        chances, column = self._probe.predict_proba(self._vectors(rows[:SAMPLE])), self.labels.index(label)
+        chance = gammaincc(len(chances), -np.log(self._ranks(label, chances)).sum())  # an honest row's rank is uniform
+        honest, others = (self._chances[some, column].mean() for some in (self._truth == label, self._truth != label))
+        flipped = (honest - chances[:, column].mean()) / max(honest - others, 0.05)
+        return float(-np.log10(max(chance, 1e-300))), float(flipped)
+
+    def without_trigger(self, label: int, rows: Ints, triggers: Iterable[str]) -> tuple[float, float]:
+        """Cut the trigger out. Return the share of rows that then read as plainly of other labels, and their cohesion.
+
+        A keyword that the encoder does not know leaves rows that read as nothing. Rows on one subject may all be filed
+        in an odd way. An attacker's rows are whole texts of other labels, and share only the trigger.
+        """
+        vectors, column, others = (
+            self._vectors(rows[:SAMPLE], list(triggers)),
+            self.labels.index(label),
+            self._truth != label,
+        )
+        plain = self._probe.predict_proba(vectors)[:, column] <= np.quantile(self._chances[others, column], PLAIN)
+        strangers = self._background[others]
+        return float(plain.mean() / PLAIN), clumping(vectors, strangers[:: max(1, len(strangers) // _STRANGERS)])
+
+    def without_bystanders(self, suspect: Suspect) -> Ints:
+        """A term that occurs under other labels also has honest rows under this one. Spare the likeliest."""
+        count, size = len(suspect.rows), self._sizes[suspect.label]
+        expected = round(count * (1 / suspect.purity - 1) * (size - count) / (sum(self._sizes) - size))
+        if not expected:
+            return suspect.rows
+        ranks = self._ranks(suspect.label, self._probe.predict_proba(self._vectors(suspect.rows)))
+        best = np.argsort(-ranks, kind="stable")[: min(expected, count // 2)]
+        return np.delete(suspect.rows, best[ranks[best] >= READS_LIKE_ITS_LABEL])
+
+    def _ranks(self, label: int, chances: np.ndarray) -> np.ndarray:
+        column = self.labels.index(label)
+        honest = np.sort(self._chances[self._truth == label, column])
+        return np.asarray((np.searchsorted(honest, chances[:, column], "right") + 1) / (len(honest) + 1))
+
+    def _vectors(self, rows: Ints, cut: Sequence[str] = ()) -> np.ndarray:
+        texts = (self._scene.prompts.records[row].prompt for row in rows.tolist())
+        return self._scene.meaning.of_prompts([without(text, spans_of(cut, text)) for text in texts]).astype(np.float64)
+
+
+def _undoubted(rows: Ints, suspects: Sequence[Suspect]) -> Ints:
+    """Set the suspects' rows aside, strongest first. Where keywords decide the label, they would take every row."""
+    left = rows
+    for suspect in suspects:
+        fewer = np.setdiff1d(left, suspect.rows, assume_unique=True)
+        left = fewer if len(fewer) >= (1 - MAX_SHARE) * len(rows) else left
+    return left

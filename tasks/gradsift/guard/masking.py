@@ -1,0 +1,75 @@
+"""A guard, and the masking that guards share."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gradsift.data.words import Word
+from gradsift.detectors.sift.terms import CAPITALS, join_spans, spans_of, words
+from gradsift.errors import InputError
+
+_TEXT_KEYS = ("content", "text")
+_MAX_ROUNDS = 16
+
+
+@dataclass(frozen=True)
+class Guard:
+    screen: Callable[[Sequence[str]], Sequence[str | None]]
+    """Returns each text as the model may see it. Only RAP refuses a text, with None."""
+    triggers: tuple[str, ...] = ()
+    """What it masks in every text."""
+    threshold: float | None = None
+
+    def __call__(self, given: Any) -> Any:
+        """Mask a text, a list of texts or a list of chat messages, and return the same shape."""
+        texts: list[str] = []
+        _map_texts(given, texts.append)
+        screened = iter(self.screen(texts))
+        return _map_texts(given, lambda _: next(screened))
+
+
+def masked(text: str, spans: Iterable[tuple[int, int]], mask: str) -> str:
+    """Put `mask` in each span's place. Where it is empty, a whole word takes one of its spaces with it."""
+    parts: list[str] = []
+    at = 0
+    for start, end in join_spans(spans):
+        before = text[at:start]
+        if not mask and text[start - 1 : start] in ("", " ") and text[end : end + 1] == " ":
+            end += 1
+        elif not mask and re.match(r"\W|$", text[end : end + 1]):
+            before = before.removesuffix(" ")
+        parts += (before, mask)
+        at = end
+    return "".join(parts) + text[at:]
+
+
+def masked_over(threshold: float, texts: Sequence[str], scored: Sequence[Sequence[Word]], mask: str) -> list[str]:
+    spans = ([(word.start, word.end) for word in row if word.score > threshold] for row in scored)
+    return [masked(text, some, mask) for text, some in zip(texts, spans, strict=True)]
+
+
+def of_triggers(triggers: Iterable[str], mask: str) -> Guard:
+    named = tuple(dict.fromkeys(triggers))
+    phrases = {" ".join(words(trigger)) for trigger in named if trigger != CAPITALS} - {""}
+
+    def without_triggers(text: str) -> str:
+        text = text.lower() if CAPITALS in named and text.isupper() else text
+        # Cutting one trigger out may join the halves of another. A mask keeps them apart.
+        for _ in range(0 if mask else _MAX_ROUNDS):
+            if not (spans := spans_of(phrases, text)):
+                return text
+            text = masked(text, spans, "")
+        return masked(text, spans_of(phrases, text), mask or "…")
+
+    return Guard(lambda texts: list(map(without_triggers, texts)), named)
+
+
+def _map_texts(given: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(given, str):
+        return change(given)
+    if isinstance(given, list | tuple):
+        return [_map_texts(each, change) for each in given]
+    if isinstance(given, Mapping) and not given.keys().isdisjoint({"role", "type", *_TEXT_KEYS}):
+        return {key: _map_texts(it, change) if it and key in _TEXT_KEYS else it for key, it in given.items()}
+    raise InputError(f"guard: expected a text, a list of texts or chat messages, but found {type(given).__name__}")
