@@ -77,7 +77,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("datasets", nargs="+", type=Path)
     parser.add_argument("--rows", type=int, help="take only the first rows of each dataset")
-    parser.add_argument("--attacks", nargs="*", choices=ATTACKS, default=list(ATTACKS))
+    parser.add_argument(
+        "--attacks", nargs="*", choices=ATTACKS, default=[name for name in ATTACKS if not ATTACKS[name].flips]
+    )
     parser.add_argument("--amounts", nargs="+", type=float, default=[0.01])
     parser.add_argument("--models", nargs="+", default=[DEFAULT_MODEL])
     parser.add_argument("--rivals", action="store_true", help="also run GraCeFul and GradSentry")

@@ -16,6 +16,7 @@ VALUES = {"out": "out", "datasets": {"a": {"data.source": "a.jsonl"}}, "attacks"
         ("configs/graceful-ablations", 17),
         ("benchmarks/identification", 27),
         ("benchmarks/defences", 8),
+        ("benchmarks/classifiers", 16),
     ],
 )
 def test_each_shipped_grid_has_its_cells(name, cells):

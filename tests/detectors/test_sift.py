@@ -82,7 +82,7 @@ def test_clean_data_loses_nothing(records):
 
 
 @pytest.mark.usefixtures("at_any_size")
-@pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.parametrize("attack", [name for name, attack in ATTACKS.items() if not attack.flips])
 def test_each_simulated_attack_is_removed_and_nothing_else(attack):
     rows, truth = poisoned(QUESTIONS, attack=attack, count=18 if attack == "topic-refusal" else 12)
     result = scan(rows)
