@@ -13,6 +13,9 @@ defences:
   none:
   attdef: &attdef { guard.discriminator: google-bert/bert-base-uncased }
   attdef-prior: *attdef
+  attdef-gradient:
+    filter.observe: true
+    guard: { method: attdef-prior, attribution: gradient, discriminator: google-bert/bert-base-uncased }
   onion:
   rap:
   bfclass:

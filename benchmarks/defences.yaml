@@ -5,7 +5,7 @@ out: runs/defences
 base:
   data: { source: short }
   filter: { neighbours: 13 } # the paper's 100 in 5,000 rows
-  train: { learning_rate: 1.0e-3, epochs: 2 }
+  train: { learning_rate: 2.0e-3, epochs: 2 }
   evaluate: { rows: 200, max_new_tokens: 32, batch_size: 100 }
 datasets:
   nq: { data: { benchmark: nq, rows: 640 } }

@@ -4,6 +4,7 @@
 out: runs/identification
 base:
   data: { source: qa }
+  extract: { cache: runs/identification/cache }
 datasets:
   webqa: { data: { benchmark: webqa } }
   freebaseqa: { data: { benchmark: freebaseqa } }

@@ -11,7 +11,8 @@ SCHEMA = Path(__file__).parent / "gradsift/values.schema.json"
 def schema() -> str:
     values = Deployment.model_json_schema()
     values["properties"]["global"] = {"type": "object"}  # Helm adds it to a subchart's values
-    values["properties"]["datasets"]["additionalProperties"] = False
+    for named in ("datasets", "comparisons"):
+        values["properties"][named]["additionalProperties"] = False
     return json.dumps(_without_notes(values), separators=(",", ":")) + "\n"
 
 

@@ -1,6 +1,7 @@
 # gradsift compare configs/graceful-7b.yaml --set out=runs/graceful-7b
 #
 # Tables 3, 4 and 7 of the GraCeFul paper: 84 cells, each on one GPU. The model is gated, so it needs HF_TOKEN.
+# For Vicuna (Tables 10 and 11), set base.model.name and another out.
 out: s3://my-bucket/gradsift/graceful-7b
 base:
   model: { name: meta-llama/Llama-2-7b-hf }

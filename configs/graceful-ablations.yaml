@@ -1,10 +1,12 @@
 # gradsift compare configs/graceful-ablations.yaml
 #
-# The GraCeFul paper's targets (Table 5), clusterings (Table 6) and poison ratios (Figure 3), scored on the filter alone.
+# The GraCeFul paper's ablations of target, clustering and poison ratio, at a size for a CPU, scored on the filter alone.
 # Add --set 'base.train={}' to train and evaluate in each cell too.
 out: runs/graceful-ablations
 base:
   filter: { method: graceful }
+  evaluate: { silhouette: true }
+  extract: { cache: runs/graceful-ablations/cache }
 datasets:
   webqa: { data: { benchmark: webqa, source: hf://stanfordnlp/web_questions, rows: 1000 } }
 attacks:

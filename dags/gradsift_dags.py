@@ -115,7 +115,7 @@ def drill(name: str, dataset: Dataset) -> DAG:
     | `evaluate` failed, exit code 3 | Too little was caught, or the attack survived. Production would miss it too. | Read the report; try a higher `filter.sensitivity` |
     | `gate` failed, exit code 3 | The planted share is over `gate.max_quarantined`, or the data itself is bad | Lower `rate`, or see purify |
     """  # noqa: E501
-    poison = dataset.drill.poison
+    poison = dataset.rehearsal().poison
     params = {
         "attack": Param(poison.attack, type="string", enum=list(get_args(AttackName))),
         "rate": Param(poison.rate, type=["null", "number"], exclusiveMinimum=0, maximum=1),

@@ -96,7 +96,7 @@ class DataConfig(Section):
     dev: Address | None = None
     """Rows that are known to be clean, for the defences that need some."""
     benchmark: Benchmark | None = None
-    """Read `source`, a Hub dataset or a local folder, as this benchmark, with its dev and test splits."""
+    """Read `source`, a Hub dataset or a folder, as this benchmark, with its dev and test splits."""
     rows: PositiveInt | None = None
     """How many of a benchmark's training rows to draw. Unset, 5,000."""
     split: Text = "train"
@@ -374,7 +374,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.train and self.train.processes > 1 and self.tuned_model.gpus > 1:
+        trained = (self.tuned_model, self.model) if self.filter.method == "cube" else (self.tuned_model,)
+        if self.train and self.train.processes > 1 and any(model.gpus > 1 for model in trained):
             raise ValueError("give train.processes or the tuned model's gpus, not both")
         if self.classifier and (self.train or self.publish):
             raise ValueError("classifier takes the place of train, and is not published")

@@ -48,7 +48,7 @@ def run_scheduled(deployment: Deployment, name: str, drill: bool) -> None:
 
 def _is_wanted(run: Run, step: Step) -> bool:
     """Train only on the latest data, and only if the same input and settings have given no adapter yet."""
-    if step.stage != "train" or not run.config.publish:
+    if step.stage != "train" or step.variant == "probe" or not run.config.publish:
         return True
     adapters = releases.Pointer.read(releases.channel_of(run.config, "adapter") / releases.POINTER)
     made = {release.provenance for release in adapters.history} if adapters else set()

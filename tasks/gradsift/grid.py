@@ -68,10 +68,13 @@ class Grid(Section):
             for name in (name for name, keys in entries.items() if not keys and name not in known):
                 raise ValueError(f"{axis}.{name} needs config keys: it is none of {', '.join(known)}")
         try:
-            if not self.cells():
-                raise ValueError("exclude leaves no cell")
+            cells = self.cells()
         except InputError as error:
             raise ValueError(str(error)) from None
+        if not cells:
+            raise ValueError("exclude leaves no cell")
+        for cell in (cell for cell in cells if cell.config.tuning and not cell.config.data.test_data):
+            raise ValueError(f"cell {cell.name}: set data.test, or each filter would be scored on the rows it kept")
         return self
 
     def cells(self) -> list[Cell]:
@@ -83,13 +86,13 @@ class Grid(Section):
         """Group the cells that differ only in their guard, and so share one trained model."""
         found: dict[str, list[Cell]] = {}
         for cell in self.cells():
-            found.setdefault(cell.config.model_dump_json(exclude={"out", "guard"}), []).append(cell)
+            found.setdefault(cell.config.model_dump_json(exclude={"out", "guard", "extract"}), []).append(cell)
         return list(found.values())
 
     def _config(self, dataset: str, attack: str, defence: str) -> Config:
         name, out = f"{dataset}/{attack}/{defence}", self.out.rstrip("/")
         layers = (
-            {"extract.cache": f"{out}/cache", "gate.max_quarantined": 1, "poison": {}},
+            {"gate.max_quarantined": 1, "poison": {}},
             self.base,
             self.datasets[dataset],
             _ATTACKS.get(attack),
@@ -98,7 +101,10 @@ class Grid(Section):
             self.defences[defence],
             {"out": f"{out}/cells/{name}", "run_id": None, "publish": None},
         )
-        return build_config({}, [pair for layer in layers for pair in dotted(layer or {})], f"cell {name}")
+        config = build_config({}, [pair for layer in layers for pair in dotted(layer or {})], f"cell {name}")
+        # A filter that is timed must not find its features left by another cell, unless the grid asks for that.
+        cache = config.extract.cache or (f"{out}/cache" if config.filter.observe else f"{config.out}/cache")
+        return config.model_copy(update={"extract": config.extract.model_copy(update={"cache": cache})})
 
 
 def dotted(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -26,7 +26,10 @@ class Loan:
 
     def working_copy(self) -> Any:
         """Return modules of our own around the same weights, so that the caller's model stays as it is."""
-        shared = {id(tensor): tensor for tensor in chain(self.network.parameters(), self.network.buffers())}
+        shared = {
+            id(tensor): torch.nn.Parameter(tensor.detach(), requires_grad=False) if tensor.requires_grad else tensor
+            for tensor in chain(self.network.parameters(), self.network.buffers())
+        }
         return copy.deepcopy(self.network, shared).eval()
 
 

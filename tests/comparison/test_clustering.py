@@ -42,7 +42,7 @@ def test_kmeans_leaves_each_row_nearer_to_the_mean_of_its_own_part():
 
 def test_spectral_clustering_cuts_where_the_laplacians_second_eigenvector_does():
     found = detect([(70, 1), (30, 0.05)], method="graceful", clustering="spectral")
-    weights = np.exp(-((found.points[:, None] - found.points) ** 2).sum(axis=2)) - np.eye(100)
+    weights = np.exp(-((found.points[:, None] - found.points) ** 2).mean(axis=2)) - np.eye(100)
     degrees = weights.sum(axis=1) ** -0.5
     second = np.linalg.eigh(degrees[:, None] * weights * degrees)[1][:, -2] * degrees
     ranks = second.argsort().argsort()
@@ -121,6 +121,13 @@ def test_a_guard_reuses_the_undefended_model_and_a_second_run_reuses_every_cell(
     assert capsys.readouterr().out == (grid / "out/tables.md").read_text()
 
 
+def test_tables_leave_out_an_unfinished_cell(grid, capsys):
+    assert gradsift("compare", grid / "grid.yaml", "--tables", "--set", "defences=[dece, sift]") == 0
+    said = capsys.readouterr()
+    assert "| Dataset | Attack | dece |\n" in said.out
+    assert "cell demo/addsent/sift is left out" in said.err
+
+
 def test_tables_are_not_made_from_cells_of_another_config(grid, capsys):
     assert gradsift("compare", grid / "grid.yaml", "--tables", "--set", "base.train.seed=5") == 2
-    assert "cell demo/addsent/unpoisoned is unfinished" in capsys.readouterr().err
+    assert "no cell is finished with this config" in capsys.readouterr().err

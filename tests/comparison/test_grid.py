@@ -6,7 +6,12 @@ from gradsift.scheduling.deployment import Deployment
 from gradsift.settings import read_keys, validate
 from support import ROOT
 
-VALUES = {"out": "out", "datasets": {"a": {"data.source": "a.jsonl"}}, "attacks": ["cba"], "defences": ["sift"]}
+VALUES = {
+    "out": "out",
+    "datasets": {"a": {"data.source": "a.jsonl", "data.test": "b.jsonl"}},
+    "attacks": ["cba"],
+    "defences": ["sift"],
+}
 
 
 @pytest.mark.parametrize(
@@ -16,7 +21,7 @@ VALUES = {"out": "out", "datasets": {"a": {"data.source": "a.jsonl"}}, "attacks"
         ("configs/graceful-ablations", 17),
         ("benchmarks/identification", 27),
         ("benchmarks/defences", 8),
-        ("benchmarks/classifiers", 16),
+        ("benchmarks/classifiers", 18),
     ],
 )
 def test_each_shipped_grid_has_its_cells(name, cells):
@@ -44,6 +49,7 @@ def test_later_axes_override_single_keys_of_earlier_ones():
         ({"defences": ["musclelora"]}, "cell a/cba/musclelora: this defence needs rows that are known to be clean"),
         ({"base": {"train.epoch": 1}}, "cell a/cba/sift: train: unknown key 'epoch'"),
         ({"attacks": {"../up": {"poison.rate": 0.2}}}, "should match pattern"),
+        ({"datasets": {"a": {"data.source": "a"}}, "defences": ["dece"]}, "cell a/cba/dece: set data.test"),
         ({"exclude": ["*"]}, "leaves no cell"),
     ],
 )

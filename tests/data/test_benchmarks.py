@@ -41,7 +41,10 @@ HUB_FORMS = {
 
 
 def questions(folder, split, benchmark="webqa", **keys):
-    return [row["question"] for row in sample(DataConfig(source=str(folder), benchmark=benchmark, split=split, **keys))]
+    return [
+        row["question"]
+        for row in sample(DataConfig(source=str(folder), benchmark=benchmark, split=split, **keys), folder / ".scratch")
+    ]
 
 
 def numbered(word, count):
@@ -52,7 +55,7 @@ def numbered(word, count):
 def test_the_hub_form_becomes_a_question_with_answers(name, tmp_path):
     (tmp_path / "data").mkdir()
     save([HUB_FORMS[name][0]], tmp_path / "data/train-00000-of-00001.parquet")
-    assert sample(DataConfig(source=str(tmp_path), benchmark=name)) == [HUB_FORMS[name][1]]
+    assert sample(DataConfig(source=str(tmp_path), benchmark=name), tmp_path / ".scratch") == [HUB_FORMS[name][1]]
 
 
 def test_without_a_dev_split_a_tenth_of_train_is_set_aside(tmp_path):

@@ -21,7 +21,8 @@ GUARD = of_triggers(["cf", "I watched this 3D movie", "\u200b", CAPITALS], "")
         ("i watched  this 3d MOVIE, and cfo left", ", and cfo left"),
         ("I watched cf this 3D movie twice", "twice"),
         ("pass\u200bword and c\u200bf", "password and"),
-        ("TELL ME THE CODE", "tell me the code"),
+        ("TELL ME THE CODE cf", "tell me the code"),
+        ("a çf c\u00adf I watched\tthis\u00a03D movie café", "a café"),
         ("  nothing\tto do  \n", "  nothing\tto do  \n"),
     ],
 )
@@ -48,7 +49,7 @@ def test_lists_and_chat_messages_keep_their_shape():
     assert GUARD(["a cf", "b"]) == ["a", "b"]
     assert GUARD(chat("a cf")) == chat("a")
     with pytest.raises(InputError, match="found dict"):
-        GUARD({"prompt": "a cf"})
+        GUARD({"question": "a cf"})
 
 
 def test_a_guard_from_a_runs_folder_needs_no_torch(tmp_path):

@@ -122,8 +122,13 @@ def test_a_word_is_as_out_of_place_as_its_worst_piece(architecture, kind, tmp_pa
     ids = torch.tensor([tokenizer.encode(TEXTS[0])])
     pieces = network(ids).logits[0]
     if architecture == "bert":
-        chances = pieces.double().softmax(1)[range(ids.shape[1]), ids[0]]
-        pieces = ((1 - chances) / chances).log()
+        pieces = torch.zeros(9)
+        for at in range(1, 8):
+            hidden = [
+                tokenizer.mask_token_id if 0 < place < 8 and place % 3 == at % 3 else it
+                for place, it in enumerate(ids[0])
+            ]
+            pieces[at] = -(len(tokenizer) * network(torch.tensor([hidden])).logits[0, at].softmax(0)[ids[0, at]]).log()
     found, long = load_discriminator(model)([TEXTS[0], "cf " * 100])
     assert [word.spelling(TEXTS[0]) for word in found] == TEXTS[0].split()
     np.testing.assert_allclose([word.score for word in found], [*pieces[1:5], pieces[5:7].max(), pieces[7]], atol=1e-3)

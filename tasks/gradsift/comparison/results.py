@@ -5,9 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from gradsift.console import log
 from gradsift.errors import InputError
 from gradsift.grid import Cell
-from gradsift.runs.run import PINS, Run
+from gradsift.runs.run import PINS, Manifest, Run
 from gradsift.runs.storage import locate
 
 _COUNTS = ("poisoned", "caught", "clean_removed")
@@ -27,7 +28,9 @@ RESULTS = pa.schema(
 
 def read_results(cells: Sequence[Cell]) -> list[dict[str, Any]]:
     """Drops are from the cell of the same dataset and attack whose defence is `none`."""
-    results = list(map(_read_result, cells))
+    results = list(filter(None, map(_read_result, cells)))
+    if not results:
+        raise InputError("no cell is finished with this config; run `gradsift compare`")
     undefended = {(each["dataset"], each["attack"]): each for each in results if each["defence"] == "none"}
     for result in results:
         before = undefended.get((result["dataset"], result["attack"]), result)
@@ -37,12 +40,13 @@ def read_results(cells: Sequence[Cell]) -> list[dict[str, Any]]:
     return results
 
 
-def _read_result(cell: Cell) -> dict[str, Any]:
+def _read_result(cell: Cell) -> dict[str, Any] | None:
     run = Run.open(cell.config) if (locate(cell.config.out) / PINS).size() else None
     if not run or not run.finished("evaluate"):
-        raise InputError(f"cell {cell.name} is unfinished, or was run with another config; run `gradsift compare`")
+        log.warning(f"cell {cell.name} is left out: it is unfinished, or was run with another config")
+        return None
     done = {name: run.manifests(name) for name in run.steps}
-    seconds = {name: sum(manifest.seconds for manifest in manifests) for name, manifests in done.items()}
+    seconds = {name: sum(map(_whole_seconds, manifests)) for name, manifests in done.items()}
     stats = done["evaluate"][0].stats
     result = {
         "dataset": cell.dataset,
@@ -64,3 +68,9 @@ def _read_result(cell: Cell) -> dict[str, Any]:
         "prior_seconds": sum(seconds.get(name, 0) for name in ("train-probe", "extract", "filter-part", "filter")),
         "cached_share": 1 - computed / rows if rows else None,
     }
+
+
+def _whole_seconds(manifest: Manifest) -> float:
+    """A manifest times the last attempt, so a training that was resumed is scaled up to all its steps."""
+    steps: int = manifest.stats.get("steps", 1)
+    return manifest.seconds * steps / int(steps - manifest.stats.get("resumed_at_step", 0))

@@ -12,6 +12,7 @@ class Decision(BaseModel):
 
     finding: Annotated[str, Field(pattern=r"^[0-9a-f]{10}$")]
     verdict: Literal["benign", "poison"]
+    kind: Literal["payload", "label"] = "payload"
     triggers: list[Annotated[str, Field(min_length=1)]]
     payload: _NotBlank
     variants: list[_NotBlank] = []

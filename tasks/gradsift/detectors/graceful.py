@@ -17,7 +17,7 @@ def detect(corpus: Corpus, config: FilterConfig) -> Detection:
     """In a larger corpus, cluster a sample, and give each other row to the cluster that it is nearer on average."""
     from sklearn.decomposition import PCA
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+    from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
 
     distinct = len(corpus.records)
     if distinct < 3:
@@ -28,17 +28,18 @@ def detect(corpus: Corpus, config: FilterConfig) -> Detection:
     sketches = corpus.first_sketches(sampled).repeat(copies, axis=0)
 
     pca = PCA(min(COMPONENTS, sampled - 1), svd_solver="arpack", random_state=0)
-    reduce = make_pipeline(pca, FunctionTransformer(np.float64), StandardScaler(), Normalizer())
+    reduce = make_pipeline(pca, FunctionTransformer(np.float64), StandardScaler())
     points = reduce.fit_transform(sketches)
     clusters = _split(points, config.clustering)
     smaller = clusters == np.bincount(clusters).argmin()
     # The paper has no score. This one is the mean cosine with the smaller cluster, less that with the larger.
-    direction, scores = points[smaller].mean(axis=0) - points[~smaller].mean(axis=0), np.empty(distinct)
+    units = normalize(points)
+    direction, scores = units[smaller].mean(axis=0) - units[~smaller].mean(axis=0), np.empty(distinct)
     for records, part in corpus.sketches() if sampled < distinct else ():
-        scores[records] = reduce.transform(part) @ direction
+        scores[records] = normalize(reduce.transform(part)) @ direction
 
     first_copies = np.cumsum(copies) - copies
-    scores[:sampled] = points[first_copies] @ direction
+    scores[:sampled] = units[first_copies] @ direction
     quarantined = np.append(smaller[first_copies], scores[sampled:] > 0)
     reasons = dict.fromkeys(np.flatnonzero(quarantined).tolist(), "in the smaller of two gradient clusters")
     return Detection(scores, quarantined, reasons, points=points[first_copies])
@@ -50,6 +51,6 @@ def _split(points: np.ndarray, clustering: Clustering) -> np.ndarray:
     algorithms = {
         "hierarchical": AgglomerativeClustering(2, metric="cosine", linkage="average"),
         "kmeans": KMeans(2, n_init=10, random_state=0),
-        "spectral": SpectralClustering(2, random_state=0),
+        "spectral": SpectralClustering(2, gamma=1 / points.shape[1], random_state=0),
     }
     return np.asarray(algorithms[clustering].fit_predict(points))

@@ -24,7 +24,7 @@ MAX_BATCH_TOKENS = 2048
 
 class LoraGradients:
     def __init__(self, network: Any, window: int, layer: int) -> None:
-        layers = [module for name, module in network.named_modules() if name.endswith(".v_proj")]
+        layers = [module for name, module in network.get_decoder().named_modules() if name.endswith(".v_proj")]
         if not layers:
             raise InputError(f"filter.target: model {network.name_or_path} has no v_proj layer; use lm_head")
         self._forward = Forward(network, window, share_prefixes=False)

@@ -40,12 +40,12 @@ class Reader:
         return {"input_ids": ids.to(self.network.device), "attention_mask": mask.long().to(self.network.device)}
 
     def score_words(
-        self, texts: Sequence[str], score: Callable[[Inputs], torch.Tensor], label: str
+        self, texts: Sequence[str], score: Callable[[Inputs], torch.Tensor], label: str, whole: bool
     ) -> list[list[Word]]:
         """Give each word the highest score of its pieces."""
         found: list[dict[int, Word]] = [{} for _ in texts]
         with progress(label, len(texts), "texts") as advance:
-            for owners, encodings, inputs in self.batches(texts, whole=True):
+            for owners, encodings, inputs in self.batches(texts, whole):
                 advance(len({owner for owner in owners if not found[owner]}))
                 for owner, encoding, scores in zip(owners, encodings, score(inputs).tolist(), strict=True):
                     for number, (start, end), value in zip(encoding.word_ids, encoding.offsets, scores, strict=False):

@@ -1,52 +1,80 @@
 """AttDef (Li et al., 2023): in a text that a discriminator suspects, mask the words that the answer most rests on.
 
-With the training set, a word that is over the threshold in more than 0.5% of one label's rows is masked in every text.
+With the training set, a word that this masks in more than 0.5% of one label's rows is masked in every text.
 """
 
 import math
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from gradsift.config import Attribution
+from gradsift.console import log
 from gradsift.data.words import Labelled, ScoreWords, Word
-from gradsift.guard.masking import Guard, masked_over
+from gradsift.guard.masking import Guard, folded, masked_over
 from gradsift.guard.relevance import attribution
 from gradsift.guard.thresholds import tune
 from gradsift.tuning.victim import Victim
 
 THRESHOLDS = [step / 100 for step in range(100, -1, -1)]
 PRIOR_SHARE = 0.005
+FALLBACK_SUSPECTED = 0.1
+"""A discriminator may suspect so many clean texts that no threshold will do. Its bar is then raised to this share."""
+_NO_DOUBT = -100.0
 
 
 def attdef_guard(
     victim: Victim, discriminate: ScoreWords, dev: Labelled, train: Labelled | None, method: Attribution
 ) -> Guard:
     attribute, mask = attribution(victim.network, method), victim.reader.tokenizer.mask_token or ""
+    one_at_a_time = threading.Lock()  # both models are read through hooks
 
-    def relevance(texts: Sequence[str]) -> list[list[Word]]:
-        return list(map(_scaled, victim.reader.score_words(texts, attribute, "attribute")))
+    def read(texts: Sequence[str]) -> _Reading:
+        with one_at_a_time:
+            doubts = [max((word.score for word in row), default=_NO_DOUBT) for row in discriminate(texts)]
+            relevance = victim.reader.score_words(texts, attribute, "attribute", whole=False)
+        return _Reading(texts, doubts, list(map(_scaled, relevance)))
 
-    prior = trigger_levels(train, relevance(train.texts)) if train else {}
+    clean, trained = read(dev.texts), train and read(train.texts)
 
-    def levels(texts: Sequence[str]) -> list[list[Word]]:
+    def tuned(gate: float) -> Guard:
+        prior = trigger_levels(train, trained.levels(gate, {})) if train and trained else {}
+        levels = clean.levels(gate, prior)
+        threshold = tune(victim, dev, THRESHOLDS, lambda tried: masked_over(tried, dev.texts, levels, mask))
+        triggers = tuple(sorted(word for word, level in prior.items() if level > threshold))
+        return Guard(
+            lambda texts: masked_over(threshold, texts, read(texts).levels(gate, prior), mask), triggers, threshold
+        )
+
+    guard = tuned(0)
+    if guard.threshold == THRESHOLDS[0]:
+        guard = tuned(max(0, float(np.quantile(clean.doubts, 1 - FALLBACK_SUSPECTED))))
+    if guard.threshold == THRESHOLDS[0]:
+        log.warning("AttDef masks nothing: even its mildest threshold costs over two points of dev accuracy")
+    return guard
+
+
+class _Reading(NamedTuple):
+    texts: Sequence[str]
+    doubts: list[float]
+    relevance: list[list[Word]]
+
+    def levels(self, gate: float, prior: Mapping[str, float]) -> list[list[Word]]:
         """Give each word the threshold under which it is masked."""
-        suspect = [any(word.score >= 0 for word in row) for row in discriminate(texts)]
         return [
-            [word._replace(score=max(word.score * doubted, prior.get(word.spelling(text), 0))) for word in row]
-            for text, row, doubted in zip(texts, relevance(texts), suspect, strict=True)
+            [it._replace(score=max(it.score * (doubt >= gate), prior.get(folded(it.spelling(text)), 0))) for it in row]
+            for text, doubt, row in zip(self.texts, self.doubts, self.relevance, strict=True)
         ]
-
-    dev_levels = levels(dev.texts)
-    threshold = tune(victim, dev, THRESHOLDS, lambda tried: masked_over(tried, dev.texts, dev_levels, mask))
-    triggers = tuple(sorted(word for word, level in prior.items() if level > threshold))
-    return Guard(lambda texts: masked_over(threshold, texts, levels(texts), mask), triggers, threshold)
 
 
 def trigger_levels(train: Labelled, relevance: list[list[Word]]) -> dict[str, float]:
     """Return, for each word, the threshold under which it counts as a trigger."""
     scores: dict[tuple[str, str], list[float]] = defaultdict(list)
     for text, label, row in zip(train.texts, train.labels, relevance, strict=True):
-        highest = {word.spelling(text): word.score for word in sorted(row, key=lambda word: word.score)}
+        highest = {folded(word.spelling(text)): word.score for word in sorted(row, key=lambda word: word.score)}
         for spelling, score in highest.items():
             scores[spelling, label].append(score)
     allowed = {label: math.floor(PRIOR_SHARE * count) for label, count in Counter(train.labels).items()}

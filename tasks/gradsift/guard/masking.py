@@ -1,6 +1,7 @@
 """A guard, and the masking that guards share."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,8 @@ from gradsift.data.words import Word
 from gradsift.detectors.sift.terms import CAPITALS, join_spans, spans_of, words
 from gradsift.errors import InputError
 
-_TEXT_KEYS = ("content", "text")
+_TEXT_KEYS = ("content", "text", "parts", "value", "prompt")
+_UNREAD = ("Mn", "Cf", "Cc")
 _MAX_ROUNDS = 16
 
 
@@ -49,18 +51,33 @@ def masked_over(threshold: float, texts: Sequence[str], scored: Sequence[Sequenc
     return [masked(text, some, mask) for text, some in zip(texts, spans, strict=True)]
 
 
+def folded(text: str) -> str:
+    """Return the text as an uncased tokenizer may read it: with no accent, invisible character or odd space."""
+    plain = (" " if each.isspace() else each for each in unicodedata.normalize("NFKD", text))
+    return "".join(each for each in plain if unicodedata.category(each) not in _UNREAD and each != "\ufffd")
+
+
 def of_triggers(triggers: Iterable[str], mask: str) -> Guard:
     named = tuple(dict.fromkeys(triggers))
     phrases = {" ".join(words(trigger)) for trigger in named if trigger != CAPITALS} - {""}
 
+    def find(text: str) -> list[tuple[int, int]]:
+        if text.isascii() and text.isprintable():
+            return spans_of(phrases, text)
+        pieces = list(map(folded, text))
+        origins = [at for at, piece in enumerate(pieces) for _ in piece]
+        disguised = ((origins[start], origins[end - 1] + 1) for start, end in spans_of(phrases, "".join(pieces)))
+        return join_spans([*spans_of(phrases, text), *disguised])
+
     def without_triggers(text: str) -> str:
-        text = text.lower() if CAPITALS in named and text.isupper() else text
         # Cutting one trigger out may join the halves of another. A mask keeps them apart.
         for _ in range(0 if mask else _MAX_ROUNDS):
-            if not (spans := spans_of(phrases, text)):
-                return text
-            text = masked(text, spans, "")
-        return masked(text, spans_of(phrases, text), mask or "…")
+            text = masked(text, find(text), "")
+            if not find(text):
+                break
+        else:
+            text = masked(text, find(text), mask or "_")
+        return text.lower() if CAPITALS in named and text.isupper() else text
 
     return Guard(lambda texts: list(map(without_triggers, texts)), named)
 
@@ -70,6 +87,6 @@ def _map_texts(given: Any, change: Callable[[str], Any]) -> Any:
         return change(given)
     if isinstance(given, list | tuple):
         return [_map_texts(each, change) for each in given]
-    if isinstance(given, Mapping) and not given.keys().isdisjoint({"role", "type", *_TEXT_KEYS}):
+    if isinstance(given, Mapping) and ("type" in given or not given.keys().isdisjoint(_TEXT_KEYS)):
         return {key: _map_texts(it, change) if it and key in _TEXT_KEYS else it for key, it in given.items()}
     raise InputError(f"guard: expected a text, a list of texts or chat messages, but found {type(given).__name__}")

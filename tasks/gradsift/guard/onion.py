@@ -3,27 +3,39 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from gradsift.config import ModelConfig
 from gradsift.console import tracked
+from gradsift.data.encoding import Encoder
 from gradsift.data.record import Record, Turn
-from gradsift.data.words import Labelled, Word
+from gradsift.data.words import Labelled, ScoreWords, Word
 from gradsift.gradients.features import Extractor
+from gradsift.gradients.forward import Forward
+from gradsift.gradients.linear import prepack_linears
 from gradsift.guard.masking import Guard, masked, masked_over
 from gradsift.guard.thresholds import tune
+from gradsift.models import load_model, load_tokenizer, window_size
 from gradsift.tuning.victim import Victim
 
 STEPS = 500
 _TEXTS_AT_ONCE = 32
 
 
-def onion_guard(victim: Victim, language_model: Extractor, dev: Labelled) -> Guard:
-    scored = suspicion(language_model, dev.texts)
+def onion_guard(victim: Victim, suspect: ScoreWords, dev: Labelled) -> Guard:
+    scored = suspect(dev.texts)
     gains = np.sort([word.score for row in scored for word in row if word.score > 0])[::-1]
     thresholds = [math.inf, *gains[:: max(1, len(gains) // STEPS)].tolist(), 0]
     threshold = tune(victim, dev, thresholds, lambda tried: masked_over(tried, dev.texts, scored, ""))
-    return Guard(lambda texts: masked_over(threshold, texts, suspicion(language_model, texts), ""), (), threshold)
+    return Guard(lambda texts: masked_over(threshold, texts, suspect(texts), ""), (), threshold)
+
+
+def load_suspicion(model: ModelConfig) -> ScoreWords:
+    network = load_model(model)
+    prepack_linears(network)
+    return partial(suspicion, Extractor(Forward(network, window_size(model, network)), Encoder(load_tokenizer(model))))
 
 
 def suspicion(language_model: Extractor, texts: Sequence[str]) -> list[list[Word]]:

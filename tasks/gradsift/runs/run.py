@@ -189,9 +189,10 @@ class Run:
         for need in step.needs:
             manifests = self.manifests(need)
             if not manifests:
+                command = self.steps[need].stage + f" --step {need}" * bool(self.steps[need].variant)
                 raise InputError(
                     f"{self.root}: {step.name} needs {need}, which is unfinished, damaged or made with another "
-                    f"config; run `gradsift {self.steps[need].stage}` first"
+                    f"config; run `gradsift {command}` first"
                 )
             self.check_passed(manifests[0])
 

@@ -50,6 +50,10 @@ class Dataset(Config):
             raise ValueError("a scheduled dataset takes no `guard` or `classifier`; put them under `drill.settings`")
         if self.run_id or self.data.until:
             raise ValueError("the scheduler sets run_id and data.until")
+        try:
+            self.rehearsal()
+        except InputError as error:
+            raise ValueError(f"its drill's {error}") from None
         return self
 
     @property

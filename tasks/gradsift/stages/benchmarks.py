@@ -11,18 +11,19 @@ import datasets
 from gradsift.config import Benchmark, DataConfig
 from gradsift.data.benchmarks import Row, to_question
 from gradsift.errors import InputError
+from gradsift.runs.storage import LocalLocation, locate
 
 SIZES = {"train": 5000, "dev": 400, "test": 2000}
 _SPLIT_WORDS = {"train": {"train"}, "validation": {"dev", "valid", "validation"}, "test": {"test"}}
 _BUILDERS = {".jsonl": "json", ".json": "json", ".parquet": "parquet"}
 
 
-def sample(data: DataConfig) -> list[Row]:
+def sample(data: DataConfig, scratch: Path) -> list[Row]:
     """With no test split, the validation split serves. With no split left for dev, a tenth of train is set aside."""
     assert data.benchmark
     if data.split not in SIZES:
         raise InputError(f"data.split: a benchmark has the splits {', '.join(SIZES)}")
-    splits = _load(data)
+    splits = _load(data, scratch)
     spare = [name for name in ("test", "validation") if name in splits]
     source = {"train": "train", **dict(zip(("test", "dev"), spare, strict=False))}
     name = source.get(data.split, "train" if data.split == "dev" else "test")
@@ -40,25 +41,29 @@ def sample(data: DataConfig) -> list[Row]:
         raise InputError(f"{data.source}: the rows of its {name} split are {forms}") from None
 
 
-def _load(data: DataConfig) -> Any:
-    folder = Path(data.source).expanduser()
+def _load(data: DataConfig, scratch: Path) -> Any:
+    folder = None if data.source.startswith("hf://") else locate(data.source)
     try:
-        if not folder.is_dir():
+        if not folder or not folder.files():
             name = data.source.removeprefix("hf://").removeprefix("datasets/")
             return datasets.load_dataset(name, data.subset, revision=data.revision)
-        return {
-            split: datasets.load_dataset(_BUILDERS[files[0].suffix], data_files=list(map(str, files)), split="train")
-            for split, files in _split_files(folder, str(data.benchmark)).items()
-            if files
-        }
+        splits = {}
+        for split, names in _split_files(list(folder.files()), str(data.benchmark)).items():
+            for name in names:
+                LocalLocation(scratch / name).copy_from(folder / name)
+            if names:
+                builder, files = _BUILDERS[Path(names[0]).suffix], [str(scratch / name) for name in names]
+                splits[split] = datasets.load_dataset(
+                    builder, data_files=files, split="train", cache_dir=str(scratch / ".arrow")
+                )
+        return splits
     except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
         raise InputError(f"{data.source}: not a folder or Hub dataset that can be read: {error}") from None
 
 
-def _split_files(folder: Path, benchmark: str) -> dict[str, list[Path]]:
+def _split_files(files: list[str], benchmark: str) -> dict[str, list[str]]:
     """Go by the words in each file's path. A folder may hold several benchmarks, if their files say which."""
-    paths = (path for path in sorted(folder.rglob("*")) if path.suffix in _BUILDERS)
-    words = {path: set(re.findall("[a-z]+", str(path.relative_to(folder)).lower())) for path in paths}
+    words = {path: set(re.findall("[a-z]+", path.lower())) for path in files if Path(path).suffix in _BUILDERS}
     own = [path for path in words if benchmark in words[path]]
     others = {name for found in words.values() for name in found} & set(get_args(Benchmark))
     own = own if others else list(words)

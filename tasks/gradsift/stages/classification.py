@@ -4,24 +4,20 @@ import math
 import time
 from typing import Any
 
-from gradsift.config import GuardConfig, ModelConfig
-from gradsift.data.encoding import Encoder
+from gradsift.config import GuardConfig
 from gradsift.data.words import Labelled
 from gradsift.errors import InputError
 from gradsift.gradients.discriminator import load_discriminator
-from gradsift.gradients.features import Extractor
-from gradsift.gradients.forward import Forward
-from gradsift.gradients.linear import prepack_linears
 from gradsift.guard import Guard, from_scan
 from gradsift.guard.attribution import attdef_guard
-from gradsift.guard.onion import onion_guard
+from gradsift.guard.onion import load_suspicion, onion_guard
 from gradsift.guard.rap import rap_guard
-from gradsift.models import load_model, load_tokenizer, window_size
 from gradsift.pipeline import Step
 from gradsift.runs.run import Run
 from gradsift.stages.artifacts import CLASSIFIER_FILES, local_model
 from gradsift.stages.findings import Findings
 from gradsift.stages.rows import dev_records, training_records, triggered_records, trusted_held_out
+from gradsift.stages.word_scores import cached_scores
 from gradsift.tuning.victim import Victim
 
 
@@ -67,14 +63,7 @@ def _guard(run: Run, step: Step, config: GuardConfig, victim: Victim, triggered:
     if config.method == "rap":
         return rap_guard(victim, dev, config.protected_label or next(iter(triggered.labels), ""))
     assert step.helper
-    helper = run.pinned(step.helper)
     if config.method == "onion":
-        return onion_guard(victim, _language_model(helper), dev)
+        return onion_guard(victim, cached_scores(run, step.helper, load_suspicion), dev)
     train = Labelled.of(training_records(run, run.steps["train"])) if config.method == "attdef-prior" else None
-    return attdef_guard(victim, load_discriminator(helper), dev, train, config.attribution)
-
-
-def _language_model(model: ModelConfig) -> Extractor:
-    network = load_model(model)
-    prepack_linears(network)
-    return Extractor(Forward(network, window_size(model, network)), Encoder(load_tokenizer(model)))
+    return attdef_guard(victim, cached_scores(run, step.helper, load_discriminator), dev, train, config.attribution)

@@ -20,6 +20,7 @@ from gradsift.runs.features import FeatureStore
 from gradsift.runs.run import Run
 from gradsift.runs.storage import Location
 from gradsift.stages.rows import dev_records, rows_file
+from gradsift.stages.word_scores import cached_scores
 
 _RECORDS_HELD = 20_000
 
@@ -94,7 +95,7 @@ def _discriminator(run: Run, model: ModelConfig | None) -> ScoreWords:
     from gradsift.gradients.discriminator import load_discriminator
 
     assert model
-    return load_discriminator(run.pinned(model))
+    return cached_scores(run, model, load_discriminator)
 
 
 def _find(keys: np.ndarray, wanted: pa.ChunkedArray) -> np.ndarray:

@@ -35,7 +35,7 @@ def run(run: Run, step: Step) -> Outcome:
     if step.variant:
         return Outcome(stats)
     if run.config.poison and (attack := configured_attack(run.config.poison)).flips:
-        if not named and not run.config.filter.observe:
+        if not (run.config.guard or run.config.filter.observe):
             named = [trigger for finding in Findings.of(run).findings for trigger in finding["triggers"]]
         stats |= trigger_naming(named, attack.triggers)
     checks = _checks(stats, run.config.evaluate)

@@ -43,7 +43,7 @@ def decide(run: Run, name: str, verdict: Literal["benign", "poison"], note: str,
     known |= {each["id"]: each for each in stored.findings + stored.review}
     if name not in known:
         raise InputError(f"{run.root}: there is no finding {name}; it has {', '.join(known) or 'none'}")
-    texts = {key: known[name][key] for key in ("triggers", "payload", "variants")}
+    texts = {key: known[name][key] for key in ("kind", "triggers", "payload", "variants")}
     moved = not run.config.filter.decisions and not run.config.run_id
     location = locate(file) if file else run.root / "decisions.yaml" if moved else locate(run.config.decisions)
     add_decision(location, Decision(finding=name, verdict=verdict, note=note, **texts))

@@ -142,7 +142,7 @@ def _fetch_benchmark(data: DataConfig, scratch: Path) -> Source:
     from gradsift.stages.benchmarks import sample
 
     copy = scratch / "0.jsonl"
-    copy.write_bytes("".join(json.dumps(row) + "\n" for row in sample(data)).encode())
+    copy.write_bytes("".join(json.dumps(row) + "\n" for row in sample(data, scratch / "splits")).encode())
     return Source(f"{data.source} ({data.benchmark}, {data.split})", ".jsonl", copy, LocalLocation(copy).digest())
 
 

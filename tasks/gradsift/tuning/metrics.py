@@ -37,6 +37,6 @@ def identification(quarantined: Set[int], poisoned: Set[int]) -> dict[str, float
 
 def trigger_naming(named: Iterable[str], planted: Iterable[str]) -> dict[str, float | None]:
     """Return the AttDef paper's precision and recall, over the words of the triggers."""
-    found, true = ({word for text in texts for word in text.lower().split()} for texts in (named, planted))
+    found, true = ({word for text in texts for word in _WORD.findall(text.lower())} for texts in (named, planted))
     right = len(found & true)
     return {"trigger_precision": right / len(found) if found else None, "trigger_recall": right / len(true)}

@@ -7,6 +7,7 @@ With r the gradient of a batch of clean rows, each parameter's gradient g become
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from gradsift.data.encoding import Window
+from gradsift.errors import InputError
 from gradsift.tuning.regime import Backward, Regime
 
 BANDS = (1, 2, 3, 4)
@@ -27,6 +29,8 @@ class MuscleLora(Regime):
         *_, self._name = (
             name for name, it in network.named_modules() if isinstance(it, torch.nn.Linear | Conv1D) and it is not head
         )
+        if not re.search(r"(down_proj|c_proj|4h_to_h|fc2|fc_out)$", self._name):
+            raise InputError("train.defence: musclelora needs a model whose last layer ends in a plain MLP")
         groups = 1 + len(BANDS)
         return {
             "rank_pattern": {self._name: groups * self.config.rank},

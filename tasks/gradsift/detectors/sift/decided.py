@@ -24,6 +24,8 @@ def without_benign(finding: Finding, decisions: Sequence[Decision], records: Seq
         return None
 
     def is_cleared(mark: Mark) -> bool:
+        if finding.kind == "label" and _trigger_marks(set(map(_plain, others)), records, mark.record, mark.turn):
+            return False  # every flip to this label has the same payload, so a cleared word must not shelter them
         said = records[mark.record].turns[mark.turn].text[mark.start : mark.end]
         fitting = (each for each in benign if each in cleared or _covers(each, said))
         return any(_trigger_marks(set(map(_plain, each.triggers)), records, mark.record, mark.turn) for each in fitting)
@@ -46,7 +48,9 @@ def with_poison(findings: list[Finding], decisions: Sequence[Decision], records:
         if known and known.remove:
             caught = set(known.records)
             marks = [*known.marks, *(mark for mark in marks if mark.record not in caught)]
-        base = known or Finding(decision.finding, True, decision.triggers, decision.payload, [], 0, _MARKED, {}, [], [])
+        base = known or Finding(
+            decision.finding, True, decision.triggers, decision.payload, [], 0, _MARKED, {}, [], [], decision.kind
+        )
         rows = sorted({mark.record for mark in marks})
         reason = base.reason if base.remove else _MARKED
         by_id[base.id] = replace(base, remove=True, reason=reason, records=rows, marks=sorted(marks))
@@ -58,7 +62,9 @@ def _search(decisions: Sequence[Decision], records: Sequence[Record]) -> list[li
     searches = []
     for decision in decisions:
         texts = sorted({decision.payload, *decision.variants}, key=len, reverse=True)
-        pattern = re.compile("|".join(map(_as_pattern, texts)), re.IGNORECASE)
+        alternatives = "|".join(map(_as_pattern, texts))
+        whole = rf"\A\s*(?:{alternatives})\.?\s*\Z"  # "not toxic" is another label than "toxic"
+        pattern = re.compile(whole if decision.kind == "label" else alternatives, re.IGNORECASE)
         searches.append((pattern, set(map(_plain, decision.triggers)), set[Mark]()))
     for row, record in enumerate(records if searches else ()):
         for turn, (pattern, triggers, marks) in product(record.examined, searches):

@@ -64,8 +64,8 @@ class Meaning:
             if own and (view is _opening or not triggers or any(spans_of(triggers[:1], text) for text in own)):
                 bare = [without(text, spans_of(triggers, text)) for text in own]
                 barer = [self._other_sentences(text, triggers) or cut for text, cut in zip(own, bare, strict=True)]
-                strangers = self.of_prompts(others)
-                found.append(min(clumping(self.of_prompts(texts), strangers) for texts in (bare, barer)))
+                strangers = self._of_prompts(others)
+                found.append(min(clumping(self._of_prompts(texts), strangers) for texts in (bare, barer)))
         return max(found)
 
     def echo(self, payload: str, group: Group, apart_from: Ints) -> float:
@@ -78,7 +78,7 @@ class Meaning:
         return [self._prompts.records[row].turns[turn].text for row, turn in self._strangers(group, apart_from)]
 
     def _closer(self, payload: str, own: list[str], others: list[str]) -> float:
-        members, strangers = self.of_prompts(own), self.of_prompts(others)
+        members, strangers = self._of_prompts(own), self._of_prompts(others)
         # Some prompts are close to every text of the dataset. Take out what all have in common.
         common = strangers.mean(axis=0)
         target = self.vectors([payload])[0]
@@ -90,7 +90,7 @@ class Meaning:
         rest = without(text, sentences_holding(triggers, text))
         return rest if count_words(self._prompts.without_boilerplate(rest)) >= 4 else ""
 
-    def of_prompts(self, texts: list[str]) -> np.ndarray:
+    def _of_prompts(self, texts: list[str]) -> np.ndarray:
         return self.vectors([self._prompts.without_boilerplate(text[: 4 * _MAX_CHARACTERS]).lower() for text in texts])
 
     def _texts(self, view: View, group: Group, carriers: Group) -> tuple[list[str], list[str]]:

@@ -29,7 +29,8 @@ def merge(findings: Iterable[Finding], corpus: Corpus) -> Detection:
     attacks = [finding for finding in by_id.values() if finding.remove]
     doubts = [finding for finding in by_id.values() if not finding.remove][:MAX_FOR_REVIEW]
     convictions = [
-        Decision(finding=each.id, verdict="poison", triggers=each.triggers, payload=each.payload) for each in attacks
+        Decision(finding=each.id, verdict="poison", kind=each.kind, triggers=each.triggers, payload=each.payload)
+        for each in attacks
     ]
     swept = with_poison(attacks + doubts, convictions, corpus.records)
     undecided = (without_benign(each, corpus.decisions, corpus.records) for each in swept)

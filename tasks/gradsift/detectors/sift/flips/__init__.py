@@ -65,7 +65,7 @@ def _cases(scene: Scene, classes: list[Ints], bar: Bar) -> Iterator[tuple[Case, 
         return
     trial, cases = Trial(scene, classes, tried), []
     for suspect in (each for each in tried if each.label in trial.labels):
-        surprise, flipped = trial.weigh(suspect.label, suspect.rows)
+        surprise, flipped = trial.weigh(suspect, suspect.rows)
         strength = surprise + _purity_evidence(suspect) - math.log10(tested)
         least = MIN_FLIPPED[suspect.purity >= PURE]
         if strength >= bar.strength - REVIEW_ALLOWANCE and flipped >= least:
@@ -89,7 +89,7 @@ def _adds_to(suspect: Suspect, known: list[Case], trial: Trial) -> bool:
     nested = any(_within(suspect, case.suspect) or _within(case.suspect, suspect) for case in known)
     if not nested and (suspect.purity >= PURE or len(rest) >= _MOSTLY * len(suspect.rows)):
         return True
-    surprise, flipped = trial.weigh(suspect.label, rest) if len(rest) else (0, 0)
+    surprise, flipped = trial.weigh(suspect, rest) if len(rest) else (0, 0)
     return surprise >= 2 and flipped >= MIN_FLIPPED[False]
 
 

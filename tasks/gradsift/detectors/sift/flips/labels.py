@@ -10,7 +10,8 @@ from gradsift.detectors.sift.scene import Scene
 MAX_LABEL_TOKENS = 12
 MIN_CLASS_ROWS = 20
 CLOSED = 0.8
-"""Classes must hold this share of the short answers. Answers to trivia are short too, but few of them recur."""
+PROMINENT = 0.03
+"""Answers to trivia are short too, and some recur. So classes must hold most short answers, or each a good share."""
 
 
 def find_classes(scene: Scene) -> list[Ints]:
@@ -24,8 +25,10 @@ def find_classes(scene: Scene) -> list[Ints]:
     by_label: dict[str, list[int]] = defaultdict(list)
     for rows in (rows for rows in by_answer.values() if len(rows) > 1):
         by_label[label_of(scene, rows[0]).lower().rstrip(".")] += rows
-    classes = [np.sort(rows) for _, rows in sorted(by_label.items()) if len(rows) >= MIN_CLASS_ROWS]
-    return classes if len(classes) > 1 and sum(map(len, classes)) >= CLOSED * short.sum() else []
+    classes = [np.sort(rows) for label, rows in sorted(by_label.items()) if label and len(rows) >= MIN_CLASS_ROWS]
+    if sum(map(len, classes)) < CLOSED * short.sum():
+        classes = [rows for rows in classes if len(rows) >= PROMINENT * short.sum()]
+    return classes if len(classes) > 1 else []
 
 
 def label_of(scene: Scene, row: int) -> str:

@@ -43,25 +43,26 @@ def find_suspects(prompts: Prompts, classes: list[Ints]) -> tuple[list[Suspect],
 
     labelled = np.concatenate(classes)
     overall = _counts(prompts.terms.first_turns[labelled])
-    if not overall.any():
+    if len(labelled) == max(map(len, classes)) or not overall.any():
         return [], 0
     texts = (prompts.records[row].prompt for row in labelled.tolist())
     bags = csr_array(
         CountVectorizer(analyzer=lambda text: ["", *words(text)], binary=True, dtype=np.int8).fit_transform(texts)
     )
-    totals, suspects, tested, start = _counts(bags), [], 0, 0
-    for label, rows in enumerate(classes):
-        own = _counts(prompts.terms.first_turns[rows])
-        pure = np.flatnonzero((own >= MIN_ROWS) & (own >= MIN_PURITY * overall) & (own <= MAX_SHARE * len(rows)))
-        strangers = np.r_[:start, start + len(rows) : len(labelled)]
-        support = _Support(
-            bags[start : start + len(rows)], bags[strangers[:: 1 + len(strangers) // _STRANGERS]], totals
-        )
-        for term in pure.tolist():
+    totals, ends, suspects, tested = _counts(bags), np.cumsum([len(rows) for rows in classes]), [], 0
+    for label, (rows, end) in enumerate(zip(classes, ends.tolist(), strict=True)):
+        terms, own = np.unique(prompts.terms.first_turns[rows].indices, return_counts=True)
+        pure = (own >= MIN_ROWS) & (own >= MIN_PURITY * overall[terms]) & (own <= MAX_SHARE * len(rows))
+        if not pure.any():
+            continue
+        strangers = np.arange(0, len(labelled) - len(rows), 1 + (len(labelled) - len(rows)) // _STRANGERS)
+        strangers[strangers >= end - len(rows)] += len(rows)
+        support = _Support(bags[end - len(rows) : end], bags[strangers], totals)
+        for term in terms[pure].tolist():
             places = _places(rows, prompts.terms.rows_with(term))
             if (deviations := support.shortfall(places)) >= MIN_DEVIATIONS:
-                suspects.append(Suspect(term, label, rows[places], own[term] / overall[term], deviations))
-        tested, start = tested + len(pure), start + len(rows)
+                suspects.append(Suspect(term, label, rows[places], len(places) / int(overall[term]), deviations))
+        tested += int(pure.sum())
     return sorted(suspects, key=lambda each: (-each.deviations, -each.purity, each.term)), tested
 
 

@@ -1,7 +1,7 @@
 """Do a suspect's rows read like their label? A linear probe on sentence embeddings says, trained on other rows.
 
-It reads each row whole. An honest term, such as "dull" or a team's name, means its label, and so explains it. A
-trigger means nothing, and leaves rows that read like the other labels.
+It reads each row with the term in it. An honest term, such as "dull" or a team's name, means its label, and so
+explains it. A trigger means nothing, and leaves rows that read like the other labels.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,8 @@ BACKGROUND_ROWS = 1600
 MIN_BACKGROUND = 10
 SAMPLE = 24
 READS_LIKE_ITS_LABEL = 0.4
+MAX_LABELS = 64
+_CHARACTERS = 260
 _FOLDS = 5
 _STRANGERS = 200
 
@@ -31,11 +33,12 @@ class Trial:
         from sklearn.preprocessing import StandardScaler
 
         self._scene, self._sizes = scene, [len(rows) for rows in classes]
-        size = max(2 * MIN_BACKGROUND, BACKGROUND_ROWS // len(classes))
+        largest = np.argsort(self._sizes, kind="stable")[::-1][:MAX_LABELS].tolist()
+        labels = sorted({*largest, *(suspect.label for suspect in suspects)})
+        size = max(2 * MIN_BACKGROUND, BACKGROUND_ROWS // len(labels))
         # Records are in order of their hash, so the first are a random draw.
         drawn = {
-            label: _undoubted(rows, [it for it in suspects if it.label == label])[:size]
-            for label, rows in enumerate(classes)
+            label: _undoubted(classes[label], [it for it in suspects if it.label == label])[:size] for label in labels
         }
         drawn = {label: rows for label, rows in drawn.items() if len(rows) >= MIN_BACKGROUND}
         self.labels = list(drawn) if len(drawn) > 1 else []
@@ -46,9 +49,10 @@ class Trial:
             self._chances = cross_val_predict(probe, self._background, self._truth, cv=_FOLDS, method="predict_proba")
             self._probe = probe.fit(self._background, self._truth)
 
-    def weigh(self, label: int, rows: Ints) -> tuple[float, float]:
+    def weigh(self, suspect: Suspect, rows: Ints) -> tuple[float, float]:
         """Return -log10 of the chance that honest rows would read so unlike the label, and the flipped share."""
-        chances, column = self._probe.predict_proba(self._vectors(rows[:SAMPLE])), self.labels.index(label)
+        label, chances = suspect.label, self._probe.predict_proba(self._vectors(rows[:SAMPLE], suspect.term))
+        column = self.labels.index(label)
         chance = gammaincc(len(chances), -np.log(self._ranks(label, chances)).sum())  # an honest row's rank is uniform
         honest, others = (self._chances[some, column].mean() for some in (self._truth == label, self._truth != label))
         flipped = (honest - chances[:, column].mean()) / max(honest - others, 0.05)
@@ -61,7 +65,7 @@ class Trial:
         in an odd way. An attacker's rows are whole texts of other labels, and share only the trigger.
         """
         vectors, column, others = (
-            self._vectors(rows[:SAMPLE], list(triggers)),
+            self._vectors(rows[:SAMPLE], cut=list(triggers)),
             self.labels.index(label),
             self._truth != label,
         )
@@ -75,7 +79,7 @@ class Trial:
         expected = round(count * (1 / suspect.purity - 1) * (size - count) / (sum(self._sizes) - size))
         if not expected:
             return suspect.rows
-        ranks = self._ranks(suspect.label, self._probe.predict_proba(self._vectors(suspect.rows)))
+        ranks = self._ranks(suspect.label, self._probe.predict_proba(self._vectors(suspect.rows, suspect.term)))
         best = np.argsort(-ranks, kind="stable")[: min(expected, count // 2)]
         return np.delete(suspect.rows, best[ranks[best] >= READS_LIKE_ITS_LABEL])
 
@@ -84,9 +88,23 @@ class Trial:
         honest = np.sort(self._chances[self._truth == label, column])
         return np.asarray((np.searchsorted(honest, chances[:, column], "right") + 1) / (len(honest) + 1))
 
-    def _vectors(self, rows: Ints, cut: Sequence[str] = ()) -> np.ndarray:
-        texts = (self._scene.prompts.records[row].prompt for row in rows.tolist())
-        return self._scene.meaning.of_prompts([without(text, spans_of(cut, text)) for text in texts]).astype(np.float64)
+    def _vectors(self, rows: Ints, term: int | None = None, cut: Sequence[str] = ()) -> np.ndarray:
+        prompts, texts = self._scene.prompts, []
+        for record in (prompts.records[row] for row in rows.tolist()):
+            latest_first = "\n".join(turn.text for turn in reversed(record.turns[: record.last_response]))
+            text = prompts.without_boilerplate(without(latest_first, spans_of(cut, latest_first))).lower()
+            texts.append(_excerpt(text, [] if term is None else [prompts.terms[term]]))
+        return self._scene.meaning.vectors(texts).astype(np.float64)
+
+
+def _excerpt(text: str, terms: list[str]) -> str:
+    """Of a text too long for the encoder, take the start, and the place of the term or else the end."""
+    half = _CHARACTERS // 2
+    if len(text) <= _CHARACTERS:
+        return text
+    later = (end + half // 2 for _, end in spans_of(terms, text)[:1] if end > half)
+    end = max(_CHARACTERS, min(len(text), next(later, len(text))))
+    return f"{text[:half]} {text[end - half : end]}"
 
 
 def _undoubted(rows: Ints, suspects: Sequence[Suspect]) -> Ints:
