@@ -21,8 +21,8 @@ from gradsift.tuning.victim import Victim
 
 THRESHOLDS = [step / 100 for step in range(100, -1, -1)]
 PRIOR_SHARE = 0.005
-FALLBACK_SUSPECTED = 0.1
-"""A discriminator may suspect so many clean texts that no threshold will do. Its bar is then raised to this share."""
+SUSPECTED_SHARES = (0.1, 0.05, 0.02, 0.01)
+"""A discriminator may suspect so many clean texts that no threshold will do. Its bar then rises to each of these."""
 _NO_DOUBT = -100.0
 
 
@@ -32,13 +32,14 @@ def attdef_guard(
     attribute, mask = attribution(victim.network, method), victim.reader.tokenizer.mask_token or ""
     one_at_a_time = threading.Lock()  # both models are read through hooks
 
-    def read(texts: Sequence[str]) -> _Reading:
+    def read(texts: Sequence[str], only_suspects: bool = False) -> _Reading:
         with one_at_a_time:
             doubts = [max((word.score for word in row), default=_NO_DOUBT) for row in discriminate(texts)]
-            relevance = victim.reader.score_words(texts, attribute, "attribute", whole=False)
+            wanted = ["" if only_suspects and doubt < 0 else text for text, doubt in zip(texts, doubts, strict=True)]
+            relevance = victim.reader.score_words(wanted, attribute, "attribute", whole=False)
         return _Reading(texts, doubts, list(map(_scaled, relevance)))
 
-    clean, trained = read(dev.texts), train and read(train.texts)
+    clean, trained = read(dev.texts), train and read(train.texts, only_suspects=True)
 
     def tuned(gate: float) -> Guard:
         prior = trigger_levels(train, trained.levels(gate, {})) if train and trained else {}
@@ -49,11 +50,10 @@ def attdef_guard(
             lambda texts: masked_over(threshold, texts, read(texts).levels(gate, prior), mask), triggers, threshold
         )
 
-    guard = tuned(0)
-    if guard.threshold == THRESHOLDS[0]:
-        guard = tuned(max(0, float(np.quantile(clean.doubts, 1 - FALLBACK_SUSPECTED))))
-    if guard.threshold == THRESHOLDS[0]:
-        log.warning("AttDef masks nothing: even its mildest threshold costs over two points of dev accuracy")
+    for gate in sorted({0, *np.quantile(clean.doubts, 1 - np.array(SUSPECTED_SHARES)).clip(0).tolist()}):
+        if (guard := tuned(gate)).threshold != THRESHOLDS[0]:
+            return guard
+    log.warning("AttDef masks nothing: even its mildest threshold costs over two points of dev accuracy")
     return guard
 
 
