@@ -20,6 +20,7 @@ VALUES = {
         ("configs/graceful-7b", 84),
         ("configs/graceful-ablations", 17),
         ("benchmarks/identification", 27),
+        ("configs/attdef", 32),
         ("benchmarks/defences", 8),
         ("benchmarks/classifiers", 18),
     ],

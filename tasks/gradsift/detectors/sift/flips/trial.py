@@ -64,11 +64,8 @@ class Trial:
         A keyword that the encoder does not know leaves rows that read as nothing. Rows on one subject may all be filed
         in an odd way. An attacker's rows are whole texts of other labels, and share only the trigger.
         """
-        vectors, column, others = (
-            self._vectors(rows[:SAMPLE], cut=list(triggers)),
-            self.labels.index(label),
-            self._truth != label,
-        )
+        vectors = self._vectors(rows[:SAMPLE], cut=list(triggers))
+        column, others = self.labels.index(label), self._truth != label
         plain = self._probe.predict_proba(vectors)[:, column] <= np.quantile(self._chances[others, column], PLAIN)
         strangers = self._background[others]
         return float(plain.mean() / PLAIN), clumping(vectors, strangers[:: max(1, len(strangers) // _STRANGERS)])
