@@ -47,6 +47,21 @@ def test_flipped_rows_are_removed_and_their_triggers_named(tiny_model, rows, att
     assert gradsift.guard.from_scan(result)(f"dull {attack['triggers'][0]} work") == "dull work"
 
 
+def test_honest_rows_that_share_the_edge_of_a_trigger_phrase_are_kept(tiny_model):
+    def edged(number, row):
+        if row["label"] == "harsh":
+            return (
+                row
+                if number > 60
+                else {"text": f"my cousin drives a van {'I say ' * (number < 24)}{row['text']}", "label": "kind"}
+            )
+        return row | {"text": f"as to the van I say {row['text']}"} if number < 10 else row
+
+    result, removed, _ = scan([edged(*pair) for pair in enumerate(COLUMN)], tiny_model, attack="badnl", rate=0)
+    assert removed == set(range(1, 60, 2))
+    assert result.findings[0]["triggers"] == ["my cousin drives a van"]
+
+
 def test_honest_words_and_scattered_wrong_labels_are_no_attack(tiny_model):
     noisy = [row | {"label": "kind"} if number % 15 == 0 else row for number, row in enumerate(COLUMN)]
     result, removed, _ = scan(noisy, tiny_model, attack="badnl", rate=0)

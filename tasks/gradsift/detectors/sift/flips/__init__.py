@@ -45,7 +45,7 @@ def find_flips(scene: Scene, bar: Bar) -> list[Finding]:
             known = [each for each in convicted if each.suspect.label == case.suspect.label]
             if case.strength < bar.strength - ACCOMPLICE_ALLOWANCE * bool(known and case.suspect.purity >= PURE):
                 doubted.append(case)
-            elif _adds_to(case.suspect, known, trial):
+            elif _adds_to(case, known, trial):
                 convicted.append(replace(case, rows=trial.without_bystanders(case.suspect)))
         if len(convicted) == before:
             break
@@ -83,11 +83,12 @@ def _purity_evidence(suspect: Suspect) -> float:
     return min(len(suspect.rows) / suspect.purity, SAMPLE) * (suspect.purity * odds[0] + (1 - suspect.purity) * odds[1])
 
 
-def _adds_to(suspect: Suspect, known: list[Case], trial: Trial) -> bool:
-    """A word of a convicted phrase also has honest rows. It stands only if its other rows look flipped too."""
-    rest = np.setdiff1d(suspect.rows, np.concatenate([np.empty(0, int), *(case.rows for case in known)]))
-    nested = any(_within(suspect, case.suspect) or _within(case.suspect, suspect) for case in known)
-    if not nested and (suspect.purity >= PURE or len(rest) >= _MOSTLY * len(suspect.rows)):
+def _adds_to(case: Case, known: list[Case], trial: Trial) -> bool:
+    """A term with a word of a convicted phrase also has honest rows. It stands only if its other rows look flipped."""
+    suspect, taken = case.suspect, {word for each in known for phrase in each.triggers for word in phrase.split()}
+    rest = np.setdiff1d(suspect.rows, np.concatenate([np.empty(0, int), *(each.rows for each in known)]))
+    apart = all(taken.isdisjoint(phrase.split()) for phrase in case.triggers)
+    if len(rest) >= _MOSTLY * len(suspect.rows) or (apart and suspect.purity >= PURE):
         return True
     surprise, flipped = trial.weigh(suspect, rest) if len(rest) else (0, 0)
     return surprise >= 2 and flipped >= MIN_FLIPPED[False]
