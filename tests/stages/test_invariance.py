@@ -4,17 +4,16 @@ import signal
 import subprocess
 import sys
 import time
-from typing import get_args
 
 import pytest
 
 from gradsift.attacks.simulate import plant
-from gradsift.config import Method, PoisonConfig
+from gradsift.config import PoisonConfig
 from gradsift.data.shapes import to_columns
 from support import demo_records, demo_rows, gradsift, manifest, verdicts, write_jsonl
 
 
-@pytest.mark.parametrize("method", get_args(Method))
+@pytest.mark.parametrize("method", ["sift", "graceful"])  # the methods whose features are sharded and cached
 def test_batch_size_shards_prefix_sharing_and_row_order_change_no_verdict(method, tmp_path, monkeypatch):
     records = demo_records(100)
     poisoned = plant(records, PoisonConfig(count=10)).poisoned
@@ -47,7 +46,8 @@ def test_a_rerun_after_kill_9_resumes_and_gives_the_same_output(tiny_model, tmp_
 
     for out in (killed, whole):
         monkeypatch.setenv("GRADSIFT_CACHE", str(tmp_path / f"empty-cache-{out.name}"))
-        assert gradsift("scan", data, "--out", out, *options) == 0
+        # In fresh processes, like the killed one: the last bits of a score must not depend on what this one has run.
+        subprocess.run([sys.executable, "-m", "gradsift", "scan", data, "--out", out, *options], check=True)
     stats = manifest(killed, "extract")["stats"]
     assert stats["resumed"] > 0
     assert stats["computed"] > 0
