@@ -9,10 +9,7 @@ otherwise at its defaults. One function measures both adapters' held-out loss.
 import argparse
 import json
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import datasets
 import torch
@@ -26,10 +23,11 @@ from gradsift.data.record import Record, Turn
 from gradsift.data.shapes import to_columns
 from gradsift.demo import FOLDER
 from gradsift.gradients.forward import Forward
-from gradsift.models import load_model, load_tokenizer
+from gradsift.models import choose_device, load_model, load_tokenizer
 from gradsift.runs.storage import locate
 from gradsift.tuning.lora import train_adapter
 from gradsift.tuning.subject import Subject
+from throughput import seconds
 
 CONFIG = TrainConfig(learning_rate=1e-3, epochs=1)
 NEW_TOKENS = 24
@@ -41,12 +39,6 @@ def rows(name: str, count: int) -> list[Record]:
         return Record("plain", (Turn("user", f"{context}\n{question}\nAnswer:"), Turn("assistant", f" {answer}")))
 
     return list(map(plain, read(FOLDER / f"{name}.jsonl", count)))
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def with_gradsift(model: ModelConfig, records: list[Record], folder: Path) -> None:
@@ -78,12 +70,12 @@ def main() -> None:
     model, records, test = ModelConfig(precision=options.precision), rows("train", options.rows), rows("test", 220)
     for name, train in (("trl", with_trl), ("gradsift", with_gradsift)):
         with tempfile.TemporaryDirectory() as folder:
-            took = seconds(lambda: train(model, records, Path(folder)))  # noqa: B023 (called at once)
+            took = seconds(lambda: train(model, records, Path(folder)), choose_device(model))  # noqa: B023
             subject = Subject(model)
             subject.attach(Path(folder))
         print(json.dumps({"trainer": name, "rows_a_second": len(records) / took, "loss": subject.losses(test).mean()}))
     for size in (1, EvaluateConfig().batch_size):
-        took = seconds(lambda: subject.answers(test, NEW_TOKENS, size))  # noqa: B023
+        took = seconds(lambda: subject.answers(test, NEW_TOKENS, size), choose_device(model))  # noqa: B023
         print(json.dumps({"generation_batch": size, "answers_a_second": len(test) / took}))
 
 

@@ -12,6 +12,7 @@ from transformers import AttentionInterface
 
 from gradsift.console import log
 from gradsift.data.encoding import Ints, Window
+from gradsift.gradients.padding import like_lengths
 from gradsift.gradients.transfer import send
 from gradsift.gradients.trie import build_tries, plan_attention, trie_attention
 
@@ -86,11 +87,7 @@ class Forward:
             yield Batch(trie.members, inputs, np.concatenate(nodes))
 
     def _padded_batches(self, windows: Sequence[Window], budget: int) -> Iterator[Batch]:
-        order = sorted(range(len(windows)), key=lambda index: -len(windows[index].ids))
-        start = 0
-        while start < len(order):
-            members = order[start : start + max(1, budget // len(windows[order[start]].ids))]
-            start += len(members)
+        for members in like_lengths([len(window.ids) for window in windows], budget):
             # The model is causal, so what pads a row on the right cannot reach it, and needs no mask.
             ids = pad_sequence([torch.from_numpy(windows[member].ids) for member in members], batch_first=True)
             positions = [row * ids.shape[1] + windows[member].positions for row, member in enumerate(members)]

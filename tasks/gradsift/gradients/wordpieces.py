@@ -8,6 +8,7 @@ import torch
 
 from gradsift.console import progress
 from gradsift.data.words import Word
+from gradsift.gradients.padding import like_lengths
 
 Inputs = dict[str, torch.Tensor]
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
@@ -25,12 +26,7 @@ class Reader:
             return
         encoded = self.tokenizer(list(texts), truncation=True, max_length=self.window, return_overflowing_tokens=whole)
         owners, encodings = encoded.get("overflow_to_sample_mapping", range(len(texts))), encoded.encodings
-        order, start = sorted(range(len(encodings)), key=lambda index: -len(encodings[index])), 0
-        while start < len(order):
-            members = order[
-                start : start + max(1, _BATCH_TOKENS[self.network.device.type] // len(encodings[order[start]]))
-            ]
-            start += len(members)
+        for members in like_lengths(list(map(len, encodings)), _BATCH_TOKENS[self.network.device.type]):
             own = [encodings[member] for member in members]
             yield [owners[member] for member in members], own, self.padded([each.ids for each in own])
 
