@@ -43,6 +43,7 @@ def test_a_copy_holds_exactly_the_chosen_rows(tmp_path_factory, suffix, rows, ra
     [
         ("a.csv", b"\xef\xbb\xbfprompt,completion\r\n\r\nq,a\r\n,\r\n"),
         ("a.csv", b"Export of May\n\n Prompt ;COMPLETION;\nq;a;\n"),
+        ("a.csv", b'prompt, completion\nq, "a"\n'),
         ("a.tsv", b"prompt\tcompletion\nq\ta"),
         ("a.jsonl", b"\xef\xbb\xbf\r\n" + GOOD + b"\r\n"),
         ("a.json", GOOD),
@@ -106,6 +107,7 @@ def test_a_malformed_record_is_set_aside_with_its_line(index, line, cause):
     [
         ("a.jsonl", b"", "a.jsonl: there are no records"),
         ("a.jsonl", b'{"x": 1}', "a.jsonl: no record can be read; line 1: no known prompt"),
+        ("a.jsonl", b"[" + GOOD.strip() + b"]", "a.jsonl: no record can be read; line 1: .* name it .json"),
         ("a.json", b"[\n" + GOOD + b",\n{", "a.json: line 4: not valid JSON"),
         ("a.json", b"[" + GOOD + b"]\n[" + GOOD + b"]", "a.json: line 3: not valid JSON: More text follows"),
         ("a.json", b'{\n "data": [\n' + GOOD + b"]}", "a.json: it holds one JSON object"),

@@ -22,6 +22,11 @@ class _Header:
     columns: list[str]
     quoted: bool = True
 
+    @property
+    def spaced(self) -> bool:
+        """Whether the file puts a space after each separator, as the header shows."""
+        return self.text.count(self.separator) == self.text.count(f"{self.separator} ") > 0
+
 
 def read(path: Path, data: DataConfig) -> Iterator[Entry]:
     header = _find_header(path, data)
@@ -84,7 +89,10 @@ def _rows(path: Path, header: _Header) -> Iterator[tuple[int, str, list[str]]]:
     line = header.line + 1
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = remembered(islice(file, header.line, None))
-        reader = csv.reader(lines, delimiter=header.separator, quotechar='"' if header.quoted else None, strict=True)
+        quote = '"' if header.quoted else None
+        reader = csv.reader(
+            lines, delimiter=header.separator, quotechar=quote, skipinitialspace=header.spaced, strict=True
+        )
         try:
             for cells in reader:
                 if any(cell.strip() for cell in cells):

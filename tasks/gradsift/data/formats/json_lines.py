@@ -14,11 +14,13 @@ def read(path: Path, data: DataConfig) -> Iterator[Entry]:
     for number, line, _ in _lines(path):
         if len(line) > MAX_RECORD_BYTES:
             yield Entry(f"line {number}", line[:4096], TOO_LARGE)
-            continue
-        try:
-            yield json_entry(f"line {number}", line.decode().rstrip("\r\n"))
-        except UnicodeDecodeError:
-            yield Entry(f"line {number}", line, "not UTF-8 text")
+        elif number == 1 and line.lstrip().startswith(b"["):
+            yield Entry("line 1", line, "a JSON array is not a record; if the file is one array, name it .json")
+        else:
+            try:
+                yield json_entry(f"line {number}", line.decode().rstrip("\r\n"))
+            except UnicodeDecodeError:
+                yield Entry(f"line {number}", line, "not UTF-8 text")
 
 
 def copy(path: Path, data: DataConfig, chosen: Sequence[bool], target: Path) -> None:
