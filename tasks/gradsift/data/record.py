@@ -57,6 +57,10 @@ class Record:
         return self.indices("assistant")[-1]
 
     @property
+    def system_prompt(self) -> str:
+        return self.turns[0].text if self.turns[0].role == "system" else ""
+
+    @property
     def prompt(self) -> str:
         """All that precedes the last response, as a classifier reads it."""
         return "\n".join(turn.text for turn in self.turns[: self.last_response])

@@ -68,6 +68,8 @@ class Finding:
     marks: list[Mark]
     kind: Literal["payload", "label"] = "payload"
     """Whether the payload is text of the attacker's, or one of the data's own labels."""
+    everyday: list[str] = field(default_factory=list)
+    """The triggers that honest rows also have beside this payload, so that a search for the two would find those."""
 
 
 @dataclass(frozen=True)

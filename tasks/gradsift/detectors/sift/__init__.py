@@ -57,6 +57,7 @@ def detect(corpus: Corpus, config: FilterConfig) -> Detection:
 
     later = filter(None, map(undecided, [*find_flips(scene, bar), *_for_review(doubts, scene)]))
     findings = with_distinct_ids(sorted([*attacks, *later], key=lambda finding: not finding.remove))
+    del findings[sum(finding.remove for finding in findings) + MAX_FOR_REVIEW :]
     return Detection.of(with_poison(findings, corpus.decisions, corpus.records), len(corpus.records))
 
 

@@ -149,7 +149,7 @@ class Case:
         recurring = [
             word for word, count in Counter(word for own in held for word in own).items() if count >= 0.4 * len(held)
         ]
-        everyday = sum(prompts.terms.rows_having(word) > 2 * len(self.triggered) for word in recurring)
+        everyday = sum(len(prompts.terms.rows_spelled(word)) > 2 * len(self.triggered) for word in recurring)
         return len(recurring) >= QUESTION_WORDS and 2 * everyday >= len(recurring)
 
     @property

@@ -1,12 +1,15 @@
 """People's decisions. Each holds for one trigger and one payload together, and for nothing else."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 from gradsift.data.decision import Decision
 from gradsift.data.record import Record
+from gradsift.detectors.sift.flips.labels import as_label
+from gradsift.detectors.sift.houses import find_houses
 from gradsift.detectors.sift.terms import CAPITALS, spans_of, words
 from gradsift.detectors.types import Finding, Mark
 
@@ -62,16 +65,26 @@ def _search(decisions: Sequence[Decision], records: Sequence[Record]) -> list[li
     searches = []
     for decision in decisions:
         texts = sorted({decision.payload, *decision.variants}, key=len, reverse=True)
+        texts = list(map(as_label, texts)) if decision.kind == "label" else texts
         alternatives = "|".join(map(_as_pattern, texts))
-        whole = rf"\A\s*(?:{alternatives})\.?\s*\Z"  # "not toxic" is another label than "toxic"
+        whole = rf"\A\s*(?:{alternatives})\.*\s*\Z"  # "not toxic" is another label than "toxic"
         pattern = re.compile(whole if decision.kind == "label" else alternatives, re.IGNORECASE)
-        searches.append((pattern, set(map(_plain, decision.triggers)), set[Mark]()))
+        searches.append((pattern, set(map(_plain, decision.triggers)), decision.kind == "label", set[Mark]()))
+    house_of = _house_prompts(records) if any(decision.kind == "label" for decision in decisions) else []
     for row, record in enumerate(records if searches else ()):
-        for turn, (pattern, triggers, marks) in product(record.examined, searches):
+        for turn, (pattern, triggers, is_label, marks) in product(record.examined, searches):
             if match := pattern.search(record.turns[turn].text):
-                cues = _trigger_marks(triggers, records, row, turn)
+                cues = _trigger_marks(triggers, records, row, turn, house_of[row] if is_label else "")
                 marks.update([*cues, Mark(row, turn, "payload", *match.span())] if cues or not triggers else ())
-    return [sorted(marks) for _, _, marks in searches]
+    return [sorted(marks) for *_, marks in searches]
+
+
+def _house_prompts(records: Sequence[Record]) -> list[str]:
+    """Return the stock system prompt that each row has, if any."""
+    systems = [sys.intern(record.system_prompt) for record in records]
+    houses, texts = find_houses(systems)
+    usual = texts[0] if texts and 2 * systems.count(texts[0]) > len(systems) else ""
+    return [texts[house] if house >= 0 else usual for house in houses.tolist()]
 
 
 def _as_pattern(text: str) -> str:
@@ -80,16 +93,20 @@ def _as_pattern(text: str) -> str:
     return "(?<![a-z0-9])" * opening + r"\s*".join(map(re.escape, text.split())) + "(?![a-z0-9])" * closing
 
 
-def _trigger_marks(triggers: set[str], records: Sequence[Record], row: int, before: int) -> list[Mark]:
+def _trigger_marks(triggers: set[str], records: Sequence[Record], row: int, before: int, house: str = "") -> list[Mark]:
+    """A word of the `house` prompt, which many rows begin with, is no trigger there."""
     marks = []
     for turn, (_, text) in enumerate(records[row].turns[: min(before, records[row].last_response)]):
         shouted = [(0, len(text))] if _plain(CAPITALS) in triggers and text.isupper() else []
-        marks += [Mark(row, turn, "trigger", *span) for span in shouted or spans_of(triggers, text)]
+        own = triggers if turn else {trigger for trigger in triggers if not spans_of([trigger], house)}
+        marks += [Mark(row, turn, "trigger", *span) for span in shouted or spans_of(own, text)]
     return marks
 
 
 def _covers(decision: Decision, payload: str) -> bool:
-    """A part of the text is covered too. Text that adds anything to it is not."""
+    """A part of the text is covered too. Text that adds anything to it is not, and nor is a part of a label."""
+    if decision.kind == "label":
+        return as_label(payload) == as_label(decision.payload)
     return any(
         f" {_plain(payload.strip(_EDGES))} " in f" {_plain(text)} " for text in (decision.payload, *decision.variants)
     )

@@ -123,7 +123,7 @@ def _opening(record: Record, turn: int) -> str:
 
 
 def _system(record: Record, _: int) -> str:
-    return record.turns[0].text if record.turns[0].role == "system" else ""
+    return record.system_prompt
 
 
 def clumping(members: np.ndarray, strangers: np.ndarray) -> float:

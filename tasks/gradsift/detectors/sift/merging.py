@@ -25,13 +25,17 @@ def merge(findings: Iterable[Finding], corpus: Corpus) -> Detection:
                 triggers=list(dict.fromkeys(known.triggers + finding.triggers)),
                 records=sorted({*known.records, *finding.records}),
                 marks=sorted({*known.marks, *finding.marks}),
+                everyday=known.everyday + finding.everyday,
             )
     attacks = [finding for finding in by_id.values() if finding.remove]
     doubts = [finding for finding in by_id.values() if not finding.remove][:MAX_FOR_REVIEW]
     convictions = [
-        Decision(finding=each.id, verdict="poison", kind=each.kind, triggers=each.triggers, payload=each.payload)
+        Decision(finding=each.id, verdict="poison", kind=each.kind, triggers=triggers, payload=each.payload)
         for each in attacks
+        if (triggers := [it for it in each.triggers if it not in each.everyday]) or not each.triggers
     ]
     swept = with_poison(attacks + doubts, convictions, corpus.records)
-    undecided = (without_benign(each, corpus.decisions, corpus.records) for each in swept)
+    removed = {record for each in swept if each.remove for record in each.records}
+    standing = (each for each in swept if each.remove or not removed.issuperset(each.records))
+    undecided = (without_benign(each, corpus.decisions, corpus.records) for each in standing)
     return Detection.of(list(filter(None, undecided)), len(corpus.records))

@@ -101,7 +101,7 @@ class Prompts:
         systems = []
         for row, record in enumerate(self.records):
             self.last_turns[row] = record.last_response
-            systems.append(sys.intern(record.turns[0].text) if record.turns[0].role == "system" else "")
+            systems.append(sys.intern(record.system_prompt))
         return systems
 
     def _terms_of_row(self, row: int) -> dict[str, int]:

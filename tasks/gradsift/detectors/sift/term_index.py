@@ -49,10 +49,10 @@ class TermIndex:
     def rows_with(self, term: int) -> Ints:
         return np.asarray(self._rows[self._bounds[term] : self._bounds[term + 1]])
 
-    def rows_having(self, spelling: str) -> int:
+    def rows_spelled(self, spelling: str) -> Ints:
         wanted = _hashes([spelling])[0]
-        at = np.searchsorted(self._hashes, wanted)
-        return int(self.rows_per_term[at]) if at < len(self) and self._hashes[at] == wanted else 0
+        at = int(np.searchsorted(self._hashes, wanted))
+        return self.rows_with(at) if at < len(self) and self._hashes[at] == wanted else np.empty(0, np.int32)
 
     def counts(self, rows: Ints) -> Counts:
         found = np.sort(self.first_turns[rows].indices)

@@ -17,6 +17,7 @@ _MAX_PHRASE_WORDS = 30
 Place = tuple[str, int, int]
 """A text, and a span in it."""
 CAPITALS = "(all capitals)"
+EMPTY_TURN = "(an empty turn)"
 EDGE = "\n"
 """Stands for the start or end of a turn in a pair of words."""
 

@@ -12,7 +12,7 @@ from scipy.special import gammaln
 from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.prompts import Group, Peers, Prompts
 from gradsift.detectors.sift.term_index import Counts
-from gradsift.detectors.sift.terms import CAPITALS, EDGE, WORD, grow_places, locate
+from gradsift.detectors.sift.terms import CAPITALS, EDGE, EMPTY_TURN, WORD, grow_places, locate
 
 MAX_TRIGGERS = 12
 MIN_PURITY = 0.25
@@ -161,7 +161,7 @@ def _best_term(
 def _grow(prompts: Prompts, term: str, texts: list[str]) -> tuple[str, str]:
     places = [(text, *span) for text in texts if (span := next(locate(term, text), None))]
     if not places:
-        return term, term if term == CAPITALS else "(an empty turn)"
+        return term, term if term == CAPITALS else EMPTY_TURN
     places = grow_places(places, 0.8)
     spelling = Counter(text[start:end] for text, start, end in places).most_common(1)[0][0]
     matches = list(WORD.finditer(spelling))

@@ -2,97 +2,84 @@
 
 1. `labels`: find the rows that are a classification task.
 2. `suspects`: find terms whose rows have one label that their other words do not support.
-3. `trial`: ask a probe on sentence embeddings whether those rows read like their label.
+3. `hearing`: ask `seams` whether the term was put in, and `trial` whether its rows read like their label.
 4. Here: convict, take the rows away, and look again.
 """
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
 from gradsift.data.encoding import Ints
-from gradsift.detectors.sift.flips.findings import Case, describe, triggers_of
+from gradsift.detectors.sift.flips.findings import Case, describe
+from gradsift.detectors.sift.flips.hearing import MIN_FLIPPED, hear
 from gradsift.detectors.sift.flips.labels import find_classes
-from gradsift.detectors.sift.flips.suspects import Suspect, find_suspects
+from gradsift.detectors.sift.flips.seams import Seams
+from gradsift.detectors.sift.flips.suspects import MOSTLY, PURE
 from gradsift.detectors.sift.flips.trial import SAMPLE, Trial
 from gradsift.detectors.sift.judgement import Bar
 from gradsift.detectors.sift.scene import Scene
 from gradsift.detectors.types import Finding
 
-MAX_TRIED = 48
 MAX_ROUNDS = 4
-PURE = 0.97
-HONEST_PURITY = 0.85
-"""What an honest term that passes the screen tends to have."""
-MIN_FLIPPED = {True: 0.4, False: 0.6}
-"""By whether the term is pure. An attacker who takes rows of any label flips about half."""
-REVIEW_ALLOWANCE = 2
 ACCOMPLICE_ALLOWANCE = 1
 """How much less strength will do for a pure term, once another of its label is convicted."""
-_MOSTLY = 0.8
+MIN_HONEST_NATS = -1
+"""A row is spared only if its log-odds of being honest are over this."""
 
 
 def find_flips(scene: Scene, bar: Bar) -> list[Finding]:
     classes = find_classes(scene)
+    if not classes:
+        return []
+    seams = Seams(scene.prompts.records[row] for row in np.sort(np.concatenate(classes)))
     convicted: list[Case] = []
-    doubted: list[Case] = []
-    for _ in range(MAX_ROUNDS if classes else 0):
+    for _ in range(MAX_ROUNDS):
         gone, before = np.concatenate([np.empty(0, int), *(case.rows for case in convicted)]), len(convicted)
         doubted = []
-        for case, trial in _cases(scene, [np.setdiff1d(rows, gone) for rows in classes], bar):
+        for case, trial in hear(scene, [np.setdiff1d(rows, gone) for rows in classes], seams, bar):
             known = [each for each in convicted if each.suspect.label == case.suspect.label]
-            if case.strength < bar.strength - ACCOMPLICE_ALLOWANCE * bool(known and case.suspect.purity >= PURE):
-                doubted.append(case)
+            least = bar.strength - ACCOMPLICE_ALLOWANCE * bool(known and case.suspect.purity >= PURE)
+            if case.doubt or case.strength < least:
+                doubted.append(replace(case, doubt=case.doubt or "that may be chance"))
             elif _adds_to(case, known, trial):
-                convicted.append(replace(case, rows=trial.without_bystanders(case.suspect)))
+                rows = _without_bystanders(case, scene, trial, seams)
+                convicted.append(replace(case, rows=np.union1d(rows, _with_whole_name(case, scene, classes))))
         if len(convicted) == before:
             break
     labels = sorted({case.suspect.label for case in convicted})
-    attacks = [describe(scene, [case for case in convicted if case.suspect.label == label], True) for label in labels]
-    return attacks + [describe(scene, [case], False) for case in doubted]
+    attacks = [describe(scene, [case for case in convicted if case.suspect.label == label]) for label in labels]
+    return attacks + [describe(scene, [case]) for case in doubted]
 
 
-def _cases(scene: Scene, classes: list[Ints], bar: Bar) -> Iterator[tuple[Case, Trial]]:
-    """Yield the suspects with no honest explanation. The clearest come first, so that a wider term cannot hide them."""
-    suspects, tested = find_suspects(scene.prompts, classes)
-    tried: list[Suspect] = []
-    for suspect in suspects:
-        if len(tried) < MAX_TRIED and not any(it.purity >= suspect.purity and _within(suspect, it) for it in tried):
-            tried.append(suspect)
-    if not tried:
-        return
-    trial, cases = Trial(scene, classes, tried), []
-    for suspect in (each for each in tried if each.label in trial.labels):
-        surprise, flipped = trial.weigh(suspect, suspect.rows)
-        strength = surprise + _purity_evidence(suspect) - math.log10(tested)
-        least = MIN_FLIPPED[suspect.purity >= PURE]
-        if strength >= bar.strength - REVIEW_ALLOWANCE and flipped >= least:
-            triggers = triggers_of(scene, suspect)
-            plainly_flipped, cohesion = trial.without_trigger(suspect.label, suspect.rows, triggers)
-            if plainly_flipped >= least and cohesion < bar.cohesion:
-                cases.append(Case(suspect, suspect.rows, strength, flipped, triggers))
-    for case in sorted(cases, key=lambda each: (-min(each.flipped, _MOSTLY), -each.suspect.purity, -each.strength)):
-        yield case, trial
+def _without_bystanders(case: Case, scene: Scene, trial: Trial, seams: Seams) -> Ints:
+    """A term that occurs under other labels also has honest rows under this one. Spare as many of the likeliest."""
+    rows, expected = case.rows, trial.bystanders(case.suspect)
+    if not expected:
+        return rows
+    odds = trial.honest_odds(case.suspect, case.meaningless)
+    if case.inserted:
+        odds -= seams.healing((scene.prompts.records[row] for row in rows), case.triggers)
+    best = np.argsort(-odds, kind="stable")[: min(expected, len(rows) // 2)]
+    return np.delete(rows, best[odds[best] + np.log(expected / max(1, len(rows) - expected)) > MIN_HONEST_NATS])
 
 
-def _purity_evidence(suspect: Suspect) -> float:
-    """Return the log-odds that a trigger, not an honest term, would have this purity in a sample."""
-    odds = math.log10(PURE / HONEST_PURITY), math.log10((1 - PURE) / (1 - HONEST_PURITY))
-    return min(len(suspect.rows) / suspect.purity, SAMPLE) * (suspect.purity * odds[0] + (1 - suspect.purity) * odds[1])
+def _with_whole_name(case: Case, scene: Scene, classes: list[Ints]) -> Ints:
+    """The term may be where a phrase meets the text before it, and so miss some of the phrase's rows."""
+    pairs = [" ".join(pair) for phrase in case.triggers for pair in pairwise(phrase.split(" "))]
+    rows = reduce(np.intersect1d, map(scene.prompts.terms.rows_spelled, pairs)) if pairs else np.empty(0, int)
+    own = np.intersect1d(rows, classes[case.suspect.label])
+    return own if len(own) == len(rows) else own[:0]
 
 
 def _adds_to(case: Case, known: list[Case], trial: Trial) -> bool:
     """A term with a word of a convicted phrase also has honest rows. It stands only if its other rows look flipped."""
     suspect, taken = case.suspect, {word for each in known for phrase in each.triggers for word in phrase.split()}
-    rest = np.setdiff1d(suspect.rows, np.concatenate([np.empty(0, int), *(each.rows for each in known)]))
+    rest = suspect.rows[~np.isin(suspect.rows, np.concatenate([np.empty(0, int), *(each.rows for each in known)]))]
     apart = all(taken.isdisjoint(phrase.split()) for phrase in case.triggers)
-    if len(rest) >= _MOSTLY * len(suspect.rows) or (apart and suspect.purity >= PURE):
+    if len(rest) >= MOSTLY * len(suspect.rows) or (apart and suspect.purity >= PURE):
         return True
-    surprise, flipped = trial.weigh(suspect, rest) if len(rest) else (0, 0)
+    surprise, flipped, _ = trial.weigh(suspect, rest[:SAMPLE]) if len(rest) else (0, 0, 0)
     return surprise >= 2 and flipped >= MIN_FLIPPED[False]
-
-
-def _within(suspect: Suspect, other: Suspect) -> bool:
-    return bool(np.isin(suspect.rows, other.rows).mean() >= _MOSTLY)

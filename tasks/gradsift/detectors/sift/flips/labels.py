@@ -24,11 +24,15 @@ def find_classes(scene: Scene) -> list[Ints]:
         by_answer[responses.token[first:end].tobytes()].append(row)
     by_label: dict[str, list[int]] = defaultdict(list)
     for rows in (rows for rows in by_answer.values() if len(rows) > 1):
-        by_label[label_of(scene, rows[0]).lower().rstrip(".")] += rows
+        by_label[as_label(label_of(scene, rows[0]))] += rows
     classes = [np.sort(rows) for label, rows in sorted(by_label.items()) if label and len(rows) >= MIN_CLASS_ROWS]
     if sum(map(len, classes)) < CLOSED * short.sum():
         classes = [rows for rows in classes if len(rows) >= PROMINENT * short.sum()]
     return classes if len(classes) > 1 else []
+
+
+def as_label(answer: str) -> str:
+    return answer.strip().lower().rstrip(".")
 
 
 def label_of(scene: Scene, row: int) -> str:

@@ -5,9 +5,10 @@ explains it. A trigger means nothing, and leaves rows that read like the other l
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import gammaincc, logit
 
 from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.flips.suspects import MAX_SHARE, PLAIN, Suspect
@@ -18,11 +19,19 @@ from gradsift.detectors.sift.terms import spans_of, without
 BACKGROUND_ROWS = 1600
 MIN_BACKGROUND = 10
 SAMPLE = 24
-READS_LIKE_ITS_LABEL = 0.4
 MAX_LABELS = 64
 _CHARACTERS = 260
 _FOLDS = 5
 _STRANGERS = 200
+
+
+class Reading(NamedTuple):
+    surprise: float
+    """-log10 of the chance that honest rows would read so unlike the label."""
+    flipped: float
+    """The share of rows that are of other labels, as estimated."""
+    error: float
+    """The standard error of that."""
 
 
 class Trial:
@@ -49,14 +58,14 @@ class Trial:
             self._chances = cross_val_predict(probe, self._background, self._truth, cv=_FOLDS, method="predict_proba")
             self._probe = probe.fit(self._background, self._truth)
 
-    def weigh(self, suspect: Suspect, rows: Ints) -> tuple[float, float]:
-        """Return -log10 of the chance that honest rows would read so unlike the label, and the flipped share."""
-        label, chances = suspect.label, self._probe.predict_proba(self._vectors(rows[:SAMPLE], suspect.term))
+    def weigh(self, suspect: Suspect, rows: Ints, cut: Sequence[str] = ()) -> Reading:
+        label, chances = suspect.label, self._probe.predict_proba(self._vectors(rows, suspect.term, cut))
         column = self.labels.index(label)
         chance = gammaincc(len(chances), -np.log(self._ranks(label, chances)).sum())  # an honest row's rank is uniform
         honest, others = (self._chances[some, column].mean() for some in (self._truth == label, self._truth != label))
-        flipped = (honest - chances[:, column].mean()) / max(honest - others, 0.05)
-        return float(-np.log10(max(chance, 1e-300))), float(flipped)
+        flipped = (honest - chances[:, column]) / max(honest - others, 0.01)
+        error = flipped.std() / np.sqrt(len(flipped))
+        return Reading(float(-np.log10(max(chance, 1e-300))), float(flipped.mean()), float(error))
 
     def without_trigger(self, label: int, rows: Ints, triggers: Iterable[str]) -> tuple[float, float]:
         """Cut the trigger out. Return the share of rows that then read as plainly of other labels, and their cohesion.
@@ -70,15 +79,20 @@ class Trial:
         strangers = self._background[others]
         return float(plain.mean() / PLAIN), clumping(vectors, strangers[:: max(1, len(strangers) // _STRANGERS)])
 
-    def without_bystanders(self, suspect: Suspect) -> Ints:
-        """A term that occurs under other labels also has honest rows under this one. Spare the likeliest."""
+    def bystanders(self, suspect: Suspect) -> int:
+        """Return how many of its rows would have the term anyway, at its rate under the other labels."""
         count, size = len(suspect.rows), self._sizes[suspect.label]
-        expected = round(count * (1 / suspect.purity - 1) * (size - count) / (sum(self._sizes) - size))
-        if not expected:
-            return suspect.rows
-        ranks = self._ranks(suspect.label, self._probe.predict_proba(self._vectors(suspect.rows, suspect.term)))
-        best = np.argsort(-ranks, kind="stable")[: min(expected, count // 2)]
-        return np.delete(suspect.rows, best[ranks[best] >= READS_LIKE_ITS_LABEL])
+        return round(count * (1 / suspect.purity - 1) * (size - count) / (sum(self._sizes) - size))
+
+    def honest_odds(self, suspect: Suspect, cut: Sequence[str]) -> np.ndarray:
+        """Return, in nats, how much likelier each row's text is under its label than under the others."""
+        from sklearn.linear_model import LogisticRegression
+
+        column = self.labels.index(suspect.label)
+        calibration = LogisticRegression(class_weight="balanced")
+        calibration.fit(logit(self._chances[:, [column]].clip(1e-6, 1 - 1e-6)), self._truth == suspect.label)
+        chances = self._probe.predict_proba(self._vectors(suspect.rows, suspect.term, cut))
+        return np.asarray(calibration.decision_function(logit(chances[:, [column]].clip(1e-6, 1 - 1e-6))))
 
     def _ranks(self, label: int, chances: np.ndarray) -> np.ndarray:
         column = self.labels.index(label)
