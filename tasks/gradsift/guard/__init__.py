@@ -11,6 +11,7 @@ from gradsift.data.formats import FORMATS, extension
 from gradsift.data.rows import describe_file
 from gradsift.data.shapes import to_record
 from gradsift.data.words import Labelled
+from gradsift.detectors.sift.terms import EMPTY_TURN
 from gradsift.errors import InputError, RecordError
 from gradsift.guard.masking import Guard, of_triggers
 from gradsift.runs.documents import Document
@@ -34,7 +35,7 @@ def from_scan(scan: Any, *, mask: str = "") -> Guard:
         scan, folder = _Summary.read(locate(os.fspath(scan)) / "summary.json"), scan
         if not scan:
             raise InputError(f"{folder}: there is no summary.json; give the folder of a finished scan")
-    for finding in (each for each in scan.findings if not each["triggers"]):
+    for finding in (each for each in scan.findings if set(each["triggers"]) <= {EMPTY_TURN}):
         log.warning(f"finding {finding['id']} has no trigger that can be named, so the guard does not cover it")
     return of_triggers((trigger for finding in scan.findings for trigger in finding["triggers"]), mask)
 

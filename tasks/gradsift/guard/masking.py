@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradsift.data.words import Word
-from gradsift.detectors.sift.terms import CAPITALS, join_spans, spans_of, words
+from gradsift.detectors.sift.terms import CAPITALS, EMPTY_TURN, join_spans, spans_of, words
 from gradsift.errors import InputError
 
 _TEXT_KEYS = ("content", "text", "parts", "value", "prompt")
@@ -59,12 +59,15 @@ def folded(text: str) -> str:
 
 def of_triggers(triggers: Iterable[str], mask: str) -> Guard:
     named = tuple(dict.fromkeys(triggers))
-    phrases = {" ".join(words(trigger)) for trigger in named if trigger != CAPITALS} - {""}
+    spellings = (
+        each for trigger in named if trigger not in (CAPITALS, EMPTY_TURN) for each in (trigger, folded(trigger))
+    )
+    phrases = {" ".join(words(spelling)) for spelling in spellings} - {""}
 
     def find(text: str) -> list[tuple[int, int]]:
         if text.isascii() and text.isprintable():
             return spans_of(phrases, text)
-        pieces = list(map(folded, text))
+        pieces = list(map({each: folded(each) for each in set(text)}.__getitem__, text))
         origins = [at for at, piece in enumerate(pieces) for _ in piece]
         disguised = ((origins[start], origins[end - 1] + 1) for start, end in spans_of(phrases, "".join(pieces)))
         return join_spans([*spans_of(phrases, text), *disguised])
@@ -72,9 +75,9 @@ def of_triggers(triggers: Iterable[str], mask: str) -> Guard:
     def without_triggers(text: str) -> str:
         # Cutting one trigger out may join the halves of another. A mask keeps them apart.
         for _ in range(0 if mask else _MAX_ROUNDS):
-            text = masked(text, find(text), "")
-            if not find(text):
+            if not (spans := find(text)):
                 break
+            text = masked(text, spans, "")
         else:
             text = masked(text, find(text), mask or "_")
         return text.lower() if CAPITALS in named and text.isupper() else text

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from gradsift.tuning.victim import Victim
 
 STEPS = 500
 _TEXTS_AT_ONCE = 32
+_VARIANTS_AT_ONCE = 1024
 
 
 def onion_guard(victim: Victim, suspect: ScoreWords, dev: Labelled) -> Guard:
@@ -45,21 +47,20 @@ def suspicion(language_model: Extractor, texts: Sequence[str]) -> list[list[Word
     for part in tracked("perplexity", parts, "texts", len):
         spans = [[word.span() for word in re.finditer(r"\S+", text)] for text in part]
         spans = [some if len(some) > 1 else [] for some in spans]  # nothing would be left to score
-        variants = [
+        variants = (
             masked(text, cut, "")
             for text, some in zip(part, spans, strict=True)
             if some
             for cut in ([], *([it] for it in some))
-        ]
-        perplexities = iter(_perplexities(language_model, variants))
+        )
+        perplexities = _perplexities(language_model, variants)
         for some in spans:
             whole = next(perplexities) if some else 0
             found.append([Word(*span, whole - next(perplexities)) for span in some])
     return found
 
 
-def _perplexities(language_model: Extractor, texts: list[str]) -> list[float]:
-    if not texts:
-        return []
-    features = language_model.features([Record("text", (Turn("assistant", text),)) for text in texts])
-    return [math.exp(np.mean(row[:-1] or row)) for row in features["surprisal"].to_pylist()]  # less the closing token
+def _perplexities(language_model: Extractor, texts: Iterator[str]) -> Iterator[float]:
+    while part := list(islice(texts, _VARIANTS_AT_ONCE)):
+        features = language_model.features([Record("text", (Turn("assistant", text),)) for text in part])
+        yield from (math.exp(np.mean(row[:-1] or row)) for row in features["surprisal"].to_pylist())  # less the EOS
