@@ -3,14 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gradsift.errors import GateBlocked, InputError
+from gradsift.errors import GateBlocked, InputError, StorageError
 
 if TYPE_CHECKING:
     from gradsift import guard
     from gradsift.api import scan
     from gradsift.result import ScanResult
 
-__all__ = ["GateBlocked", "InputError", "ScanResult", "guard", "scan"]
+__all__ = ["GateBlocked", "InputError", "ScanResult", "StorageError", "guard", "scan"]
 
 
 def __getattr__(name: str) -> Any:

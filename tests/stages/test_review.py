@@ -95,3 +95,12 @@ def test_a_finding_of_a_blocked_run_is_still_new_to_the_next(scan, tmp_path):
         scan((range(10), " qz", SOCKS), options=("--set", "gate.min_rows=999"))
     scan((range(11), " qz", SOCKS))
     assert len(summary(tmp_path / "out")["new_findings"]) == 1
+
+
+def test_a_new_trigger_makes_a_known_finding_new_again(scan, tmp_path):
+    known = (range(10), " qz", SOCKS)
+    scan(known)
+    scan((range(11), " qz", SOCKS))
+    assert summary(tmp_path / "out")["new_findings"] == []
+    scan(known, (range(20, 30), " xj", SOCKS))
+    assert len(summary(tmp_path / "out")["new_findings"]) == 1

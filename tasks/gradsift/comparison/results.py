@@ -21,7 +21,7 @@ RESULTS = pa.schema(
         **dict.fromkeys(("dataset", "attack", "defence", "run"), pa.string()),
         **dict.fromkeys(("rows", *_COUNTS), pa.int64()),
         **dict.fromkeys((*_FILTER_MEASURES, *_MODEL_MEASURES, *_DROPS, *_NAMING), pa.float64()),
-        **dict.fromkeys(("prior_seconds", "cached_share", "training_seconds", "testing_seconds"), pa.float64()),
+        **dict.fromkeys(("filtering_seconds", "cached_share", "training_seconds", "testing_seconds"), pa.float64()),
     }
 )
 
@@ -65,7 +65,7 @@ def _read_result(cell: Cell) -> dict[str, Any] | None:
     rows, computed = (sum(shard[name] for shard in extracted) for name in ("rows", "computed"))
     return result | {
         **{name: stats.get(name) for name in (*_COUNTS, *_FILTER_MEASURES, *_NAMING)},
-        "prior_seconds": sum(seconds.get(name, 0) for name in ("train-probe", "extract", "filter-part", "filter")),
+        "filtering_seconds": sum(seconds.get(name, 0) for name in ("train-probe", "extract", "filter-part", "filter")),
         "cached_share": 1 - computed / rows if rows else None,
     }
 

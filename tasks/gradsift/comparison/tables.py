@@ -18,7 +18,7 @@ _TABLES = {
     },
     "Recall / F1 in percent / silhouette": {"recall": _PERCENT, "f1": _PERCENT, "silhouette": (1, ".2f")},
     "Seconds before training / in training / in testing, and the percent of features that were cached": {
-        "prior_seconds": _SECONDS,
+        "filtering_seconds": _SECONDS,
         "training_seconds": _SECONDS,
         "testing_seconds": _SECONDS,
         "cached_share": (100, ".0f"),

@@ -33,7 +33,11 @@ def _counts(summary: dict[str, Any]) -> str:
     line += f", {summary['unscanned']:,} set aside as unreadable." if summary["unscanned"] else "."
     if summary["review"]:
         line += f" {plural(len(summary['review']), 'group')} of kept rows listed for review."
-    return line + (f" {plural(summary['decisions'], 'review decision')} in force." if summary["decisions"] else "")
+    return line + (
+        f" {plural(summary['decisions_in_force'], 'review decision')} in force."
+        if summary["decisions_in_force"]
+        else ""
+    )
 
 
 def _changes(summary: dict[str, Any]) -> str | None:

@@ -1,19 +1,24 @@
 """The file of review decisions. It only grows, so that comments and history in it stay; a later entry overrules."""
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gradsift.console import visible
 from gradsift.data.decision import Decision
 from gradsift.errors import InputError
-from gradsift.runs.documents import FORMAT_VERSION, Document
+from gradsift.runs.documents import FORMAT_VERSION, check_version
 from gradsift.runs.storage import Location
 from gradsift.settings import parse_yaml
 
 _OPENING = f"# Decisions of `gradsift review`. A later one overrules.\nformat_version: {FORMAT_VERSION}\ndecisions:\n"
 
 
-class _File(Document):
+class _Header(BaseModel):
+    format_version: int = 1
+    """A file written by hand may lack it."""
+
+
+class _File(_Header):
     decisions: list[Decision] | None
 
 
@@ -42,11 +47,12 @@ def add_decision(location: Location, decision: Decision) -> None:
 
 def _parse(content: bytes, location: Location) -> list[Decision]:
     try:
-        file = _File.model_validate(parse_yaml(content, str(location)))
+        values = parse_yaml(content, str(location))
+        check_version(_Header.model_validate(values).format_version, location)
+        file = _File.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{location}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    file.check_version(location)
     standing: list[Decision] = []
     for later in file.decisions or ():
         standing = [*filter(None, (earlier.less(later) for earlier in standing)), later]

@@ -13,10 +13,16 @@ from gradsift.errors import InputError
 from gradsift.runs.storage import Location
 
 FORMAT_VERSION = 1
+_VERSION_KEY = b"gradsift.format_version"
 
 
 def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def check_version(version: int, location: Location) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{location}: format {version} is from a newer gradsift; upgrade to read it")
 
 
 class Document(BaseModel):
@@ -29,14 +35,10 @@ class Document(BaseModel):
     @classmethod
     def parse(cls, content: bytes, location: Location) -> Self:
         try:
-            Document.model_validate_json(content).check_version(location)
+            check_version(Document.model_validate_json(content).format_version, location)
             return cls.model_validate_json(content)
         except ValidationError:
             raise InputError(f"{location}: damaged, or not written by gradsift") from None
-
-    def check_version(self, location: Location) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise InputError(f"{location}: format {self.format_version} is from a newer gradsift; upgrade to read it")
 
     def dump(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
@@ -46,7 +48,7 @@ class Document(BaseModel):
 
 
 def versioned(schema: pa.Schema) -> pa.Schema:
-    return schema.with_metadata({"gradsift.format_version": str(FORMAT_VERSION)})
+    return schema.with_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
 
 
 def column_types(schema: pa.Schema) -> dict[str, str]:
@@ -73,9 +75,10 @@ def read_groups(location: Location, columns: list[str] | None = None) -> Iterato
     with location.reading() as path:
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), location)
                 if not file.num_row_groups:
                     yield file.read(columns)
                 for group in range(file.num_row_groups):
                     yield file.read_row_group(group, columns)
-        except (pa.ArrowInvalid, OSError):
+        except (ValueError, OSError):
             raise InputError(f"{location}: damaged Parquet file; delete it and run again") from None

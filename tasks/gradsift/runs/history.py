@@ -15,6 +15,8 @@ class Scan(BaseModel):
     quarantined: int
     findings: dict[str, int]
     """The number of rows of each, by id."""
+    triggers: dict[str, list[str]]
+    """The hashes of each one's."""
 
 
 class History(Document):
@@ -23,7 +25,9 @@ class History(Document):
 
     @property
     def new_findings(self) -> list[str]:
-        return [name for name in self.current.findings if not self.previous or name not in self.previous.findings]
+        """Those with a new payload, or with a new trigger for a known one."""
+        known = self.previous.triggers if self.previous else {}
+        return [name for name, own in self.current.triggers.items() if name not in known or set(own) - {*known[name]}]
 
 
 def compare(out: Location, scan: Scan) -> History:

@@ -40,6 +40,8 @@ class Pins(Document):
     revisions: dict[str, str]
     """The resolved revision of each model, by `model_label`."""
     decisions: list[Decision]
+    fingerprints: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Each step's, so that a later version, which would compute others, still finds this run's artifacts."""
 
 
 class Check(BaseModel):
@@ -119,7 +121,7 @@ def _withdraw(root: Location, is_unwanted: Callable[[dict[str, str]], bool]) -> 
 
 
 class Run:
-    def __init__(self, config: Config, pins: Pins, root: Location | None = None) -> None:
+    def __init__(self, config: Config, pins: Pins, root: Location | None = None, as_stored: bool = False) -> None:
         self.config = config
         self.pins = pins
         self.root = root or locate(config.folder)
@@ -127,7 +129,8 @@ class Run:
         self._lineages: dict[str, dict[str, str]] = {}
         for step in self.steps.values():
             behind = {name: value for need in step.needs for name, value in self._lineages[need].items()}
-            self._lineages[step.name] = {**behind, step.name: self._fingerprint(step, behind)}
+            own = pins.fingerprints[step.name] if as_stored else self._fingerprint(step, behind)
+            self._lineages[step.name] = {**behind, step.name: own}
 
     @classmethod
     def open(cls, config: Config) -> Self:
@@ -137,6 +140,7 @@ class Run:
     def begin(self) -> None:
         """Make this the folder's current run."""
         self.sweep()
+        self.pins.fingerprints = {name: self.fingerprint(name) for name in self.steps}
         self.pins.write(self.root / PINS)
 
     def pinned(self, model: ModelConfig) -> ModelConfig:

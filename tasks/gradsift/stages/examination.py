@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gradsift.config import ModelConfig
 from gradsift.data.record import Record, Turn
 from gradsift.data.templates import for_testing
 from gradsift.guard import Guard, from_scan
@@ -16,7 +15,7 @@ from gradsift.pipeline import Step
 from gradsift.runs import releases
 from gradsift.runs.documents import read_table, write_table
 from gradsift.runs.provenance import Provenance
-from gradsift.runs.run import Run
+from gradsift.runs.run import Run, model_label
 from gradsift.runs.storage import Location
 from gradsift.stages.artifacts import local_model
 from gradsift.stages.findings import Findings
@@ -75,14 +74,15 @@ def _published_losses(run: Run, clean: list[Record]) -> np.ndarray:
     if not channel or not pointer:
         return np.empty(0)
     provenance = Provenance.of(channel, pointer.release())
-    earlier = Run(provenance.pins.config, provenance.pins)
-    model: ModelConfig = earlier.pinned(earlier.config.tuned_model)
+    model = provenance.pins.config.tuned_model
     unseen = [
         record for record in clean if run.config.data.test_data or record.key <= (provenance.held_out_up_to or "")
     ]
     if model.name != run.config.tuned_model.name or not unseen:  # another tokenizer's losses do not compare
         return np.empty(0)
-    subject = Subject(run.config.tuned_model.model_copy(update={"revision": model.revision}))
+    subject = Subject(
+        run.config.tuned_model.model_copy(update={"revision": provenance.pins.revisions[model_label(model)]})
+    )
     _attach(subject, channel / f"versions/{pointer.version}")
     return subject.losses(unseen)
 

@@ -9,7 +9,7 @@ from gradsift.data.formats import FORMATS, extension, gzipped
 from gradsift.errors import InputError
 from gradsift.pipeline import Step
 from gradsift.runs import history
-from gradsift.runs.documents import read_table
+from gradsift.runs.documents import fingerprint, read_table
 from gradsift.runs.run import Check, Manifest, Outcome, Run
 from gradsift.runs.storage import locate
 from gradsift.stages.findings import Findings
@@ -78,12 +78,14 @@ def _checks(counts: dict[str, int], limits: GateConfig) -> list[Check]:
 
 
 def _new_findings(run: Run, filtered: Manifest, blocked: bool) -> list[str]:
+    findings = Findings.of(run).findings
     scan = history.Scan(
         run=str(run.root),
         fingerprint=run.fingerprint("filter"),
         rows=filtered.stats["rows"],
         quarantined=filtered.stats["quarantined"],
-        findings={finding["id"]: finding["rows"] for finding in Findings.of(run).findings},
+        findings={finding["id"]: finding["rows"] for finding in findings},
+        triggers={each["id"]: sorted(fingerprint(it.lower()) for it in each["triggers"]) for each in findings},
     )
     # Nobody is told of a blocked run's findings, so they must still be new to the next run that passes.
     recorded = (history.compare if blocked else history.record)(locate(run.config.out), scan)

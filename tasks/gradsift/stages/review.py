@@ -18,7 +18,7 @@ from gradsift.stages.rows import records_by_row
 def open_scan(address: str) -> Run:
     """Open a run where it now lies, which need not be where it was made."""
     pins = read_pins(locate(address))
-    run = Run(pins.config, pins, locate(address))
+    run = Run(pins.config, pins, locate(address), as_stored=True)
     if not run.finished("filter"):
         raise InputError(f"{address}: this run has no verdicts yet")
     return run

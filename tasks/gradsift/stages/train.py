@@ -60,7 +60,7 @@ def _train(run: Run, step: Step, records: list[Record], scratch: Path) -> dict[s
     dev = [record.without_rejected() for record in dev_records(run)] if config.defence and run.config.needs_dev else []
     checkpoint = run.folder(step.name) / _CHECKPOINT
     return train_adapter(
-        Forward(network, size), windows(records), config, checkpoint, scratch / "adapter", windows(dev)
+        Forward(network, size), windows(records), config, checkpoint, scratch / "adapter", windows(dev), model.revision
     )
 
 

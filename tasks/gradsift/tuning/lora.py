@@ -36,6 +36,7 @@ def train_adapter(
     checkpoint_at: Location,
     adapter: Path,
     dev: Sequence[Window] = (),
+    revision: str | None = None,
 ) -> dict[str, Any]:
     """Train, resuming from the checkpoint if there is one, and save the adapter in the folder `adapter`."""
     set_seed(config.seed)
@@ -43,6 +44,7 @@ def train_adapter(
     transposed = any(isinstance(module, Conv1D) for module in network.modules())
     lora = LoraConfig(
         task_type="CAUSAL_LM",
+        revision=revision,
         r=config.rank,
         lora_alpha=config.alpha,
         target_modules="all-linear",

@@ -6,14 +6,13 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-KERNELS = (3, 4, 5)
-FILTERS = 100
-
 
 class TextCnnConfig(PreTrainedConfig):  # type: ignore[misc]
     model_type = "gradsift-textcnn"
     vocab_size: int = 30522
     hidden_size: int = 768
+    kernels: tuple[int, ...] | list[int] = (3, 4, 5)
+    filters: int = 100
 
 
 class TextCnn(PreTrainedModel):  # type: ignore[misc]
@@ -23,10 +22,10 @@ class TextCnn(PreTrainedModel):  # type: ignore[misc]
         super().__init__(config)
         self.embeddings = torch.nn.Embedding(config.vocab_size, config.hidden_size)
         self.convolutions = torch.nn.ModuleList(
-            torch.nn.Conv1d(config.hidden_size, FILTERS, size, padding=size - 1) for size in KERNELS
+            torch.nn.Conv1d(config.hidden_size, config.filters, size, padding=size - 1) for size in config.kernels
         )
         self.dropout = torch.nn.Dropout(0.5)
-        self.classifier = torch.nn.Linear(FILTERS * len(KERNELS), config.num_labels)
+        self.classifier = torch.nn.Linear(config.filters * len(config.kernels), config.num_labels)
         self.post_init()
 
     def get_input_embeddings(self) -> torch.nn.Module:
@@ -42,7 +41,7 @@ class TextCnn(PreTrainedModel):  # type: ignore[misc]
         vectors = self.embeddings(input_ids) if inputs_embeds is None else inputs_embeds
         vectors, lengths = (vectors * attention_mask[..., None]).transpose(1, 2), attention_mask.sum(1)
         pooled = []
-        for size, convolution in zip(KERNELS, self.convolutions, strict=True):
+        for size, convolution in zip(self.config.kernels, self.convolutions, strict=True):
             features = convolution(vectors).relu()
             # A window of padding alone would make a row's result depend on its batch.
             touches = torch.arange(features.shape[2], device=features.device) < (lengths + size - 1)[:, None]
