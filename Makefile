@@ -13,16 +13,18 @@ NAMESPACE ?= gradsift
 AIRFLOW_NAMESPACE ?= airflow
 AIRFLOW_CHART_VERSION ?= 1.22.0
 
-.PHONY: demo airflow test lint format constraints schema images image-cpu image-cuda image-airflow test-image \
+.PHONY: demo airflow tools test lint format constraints schema images image-cpu image-cuda image-airflow test-image \
 	install install-airflow
 
 demo: .venv/installed
 	$(BIN)/gradsift demo
 
-airflow: .venv/installed $(TOOLS)
+airflow: tools
 	$(BIN)/python -m playground
 
-test: lint $(TOOLS)
+tools: .venv/installed $(TOOLS)
+
+test: lint tools
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
@@ -51,7 +53,7 @@ image-airflow:
 
 # Runs the DAGs' pods as podman containers of the CPU image.
 test-image: BUILDER = podman
-test-image: image-cpu .venv/installed $(TOOLS)
+test-image: image-cpu tools
 	GRADSIFT_TEST_IMAGE=$(REGISTRY)/gradsift:$(VERSION)-cpu $(BIN)/pytest tests/scheduling/test_kubernetes.py
 
 install:

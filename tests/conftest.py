@@ -1,10 +1,13 @@
+import gc
 import os
 import uuid
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+os.environ["NUMBA_OPT"] = "0"  # UMAP takes longer to compile than to run on so few rows
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -12,6 +15,10 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The slowest file starts first, so that no worker is left alone with it at the end."""
     items.sort(key=lambda item: item.path.name != "test_airflow.py")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # a scan collects garbage, and would walk all that the tests have imported each time
 
 
 @pytest.hookimpl(wrapper=True)
@@ -27,6 +34,26 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("GRADSIFT_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_embeddings():
+    """Many tests embed the same sentences. Each goes through the real encoder once."""
+    from gradsift.gradients import sentences
+
+    real, known = sentences.sentence_encoder, {}
+
+    def encoder(model):
+        def embed(texts):
+            if new := [text for text in texts if (model, text) not in known]:
+                known.update(zip([(model, text) for text in new], real(model)(new), strict=True))
+            return np.stack([known[model, text] for text in texts])
+
+        return embed
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sentences, "sentence_encoder", encoder)
+        yield
 
 
 @pytest.fixture(scope="session")
