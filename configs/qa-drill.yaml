@@ -1,8 +1,8 @@
-# gradsift run configs/qa-drill.yaml --set data.source=questions.jsonl
+# gradsift run configs/qa-drill.yaml
 #
 # Every stage on question/answers data: plant an attack in a copy, purify, train with and without, and compare.
 data:
-  source: questions.jsonl
+  source: tasks/gradsift/demo/train.jsonl
 out: runs/qa-drill
 poison:
   attack: addsent

@@ -17,6 +17,7 @@ VALUES = {
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
+        ("configs/demo-grid", 4),
         ("configs/graceful-7b", 84),
         ("configs/graceful-ablations", 17),
         ("benchmarks/identification", 27),
