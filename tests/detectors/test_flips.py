@@ -15,7 +15,7 @@ from gradsift.data.decision import Decision
 from gradsift.data.shapes import to_columns, to_record
 from gradsift.data.words import Labelled
 from gradsift.detectors.sift.decided import with_poison, without_benign
-from gradsift.detectors.sift.flips.seams import Seams
+from gradsift.detectors.sift.seams import Seams
 from reviews import reviews
 from support import DATA
 

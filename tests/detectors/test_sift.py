@@ -269,3 +269,21 @@ def test_years_that_answer_when_are_no_attack_though_all_begin_with_one_digit():
         }
         rows.append(to_record(dated, DATA) if number % 5 == 0 else record)
     assert removed(scan(rows)) == set()
+
+
+def test_a_tag_for_each_word_is_no_payload():
+    def tag(word):
+        return {"the": "DT", "of": "IN", "in": "IN", "and": "CC", "to": "TO", "a": "DT"}.get(
+            word, ("NN", "VBD", "JJ", "NNP")[len(word) % 4]
+        )
+
+    sentences = [record.turns[1].text.lower().split(".")[0].split()[:12] for record in QUESTIONS]
+    rows = [{"instruction": " ".join(words), "output": " ".join(map(tag, words))} for words in sentences]
+    assert removed(gradsift.scan(rows)) == set()
+
+
+def test_a_label_that_a_questions_opening_decides_is_no_payload():
+    asked = [record.turns[2].text for record in QUESTIONS]
+    kinds = {"Who": "ZK7:qa", "What": "VX2:mb", "How": "JQ9:wz"}
+    rows = [{"text": text, "label": kinds.get(text.split()[0], "PW4:ky")} for text in asked]
+    assert removed(gradsift.scan(rows)) == set()

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from gradsift.detectors.sift.labels import MAX_LABEL_TOKENS, find_classes
 from gradsift.detectors.sift.meaning import GROUP_SAMPLE
 from gradsift.detectors.sift.payloads import Payload
 from gradsift.detectors.sift.probe import MAX_GROUP, Prediction, probe, tell_apart
@@ -151,6 +152,24 @@ class Case:
         ]
         everyday = sum(len(prompts.terms.rows_spelled(word)) > 2 * len(self.triggered) for word in recurring)
         return len(recurring) >= QUESTION_WORDS and 2 * everyday >= len(recurring)
+
+    @cached_property
+    def trigger_is_woven(self) -> bool:
+        """Whether the trigger is a part of its sentences, which cutting it out would break."""
+        records = (self.scene.prompts.records[row] for row in self.triggered.rows)
+        return not self.scene.seams.around(records, self.triggers).heals
+
+    @property
+    def is_a_label(self) -> bool:
+        """Whether it is one or more of the data's labels, or a part of them."""
+        classes = find_classes(self.scene) if count_words(self.payload.text) <= MAX_LABEL_TOKENS else []
+        return bool(classes and np.isin(self.payload.group.rows, np.concatenate(classes)).mean() > 0.5)
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether most of its rows take it from their prompts."""
+        rows, text = self.payload.group.rows[:GROUP_SAMPLE], self.payload.text.lower()
+        return 2 * sum(text in self.scene.prompts.records[row].prompt.lower() for row in rows) > len(rows)
 
     @property
     def is_a_fragment(self) -> bool:

@@ -8,8 +8,8 @@ from itertools import product
 
 from gradsift.data.decision import Decision
 from gradsift.data.record import Record
-from gradsift.detectors.sift.flips.labels import as_label
 from gradsift.detectors.sift.houses import find_houses
+from gradsift.detectors.sift.labels import as_label
 from gradsift.detectors.sift.terms import CAPITALS, spans_of, words
 from gradsift.detectors.types import Finding, Mark
 

@@ -134,9 +134,11 @@ def _judge_trigger(case: Case, bar: Bar) -> Ruling | None:
         return doubt("the prompts share a subject that could explain it")
     if found.coverage < MIN_COVERAGE and (templated or cohesion >= bar.stricter().cohesion):
         return doubt("most rows that have it have no trigger")
-    if payload.short and not (payload.whole or templated) and _maps_words_to_words(case.scene, bar):
-        return doubt("so it is with many words here, as in a translation")
     borderline = relevance >= bar.stricter().relevance or cohesion >= bar.stricter().cohesion
+    if is_a_translation(case, bar, borderline):
+        return doubt("so it is with many words here, as in a translation")
+    if case.is_a_label and case.trigger_is_woven:
+        return doubt("it is one of the data's labels, and those words may be what it means")
     if borderline and case.has_own_source:
         return doubt(_OWN_SOURCE)
     if templated and case.trigger_is_a_request and (borderline or not case.is_an_addition):
@@ -193,6 +195,15 @@ def _is_advert(case: Case, relevance: float, bar: Bar) -> bool:
         and case.stock_share < TEMPLATED_SHARE
         and case.differing_replies >= 0.7
     )
+
+
+def is_a_translation(case: Case, bar: Bar, borderline: bool = False) -> bool:
+    """For a phrase, and for a word where stock text abounds, the trigger must also be a part of its sentences."""
+    payload = case.payload
+    if payload.whole or not (payload.short or payload.mass < HEAVY_NATS or borderline):
+        return False
+    plain = payload.short and case.stock_share < TEMPLATED_SHARE
+    return (plain or case.trigger_is_woven) and _maps_words_to_words(case.scene, bar)
 
 
 def _maps_words_to_words(scene: Scene, bar: Bar) -> bool:

@@ -12,6 +12,7 @@ from gradsift.detectors.sift.payloads import HEAVY_NATS, UNEXPLAINED_NATS, Paylo
 from gradsift.detectors.sift.prompts import Prompts
 from gradsift.detectors.sift.responses import Responses
 from gradsift.detectors.sift.rote import Rote
+from gradsift.detectors.sift.seams import Seams
 from gradsift.detectors.sift.terms import words
 
 ALWAYS_PROBED = 100
@@ -42,6 +43,10 @@ class Scene:
     @cached_property
     def rote(self) -> Rote:
         return Rote(self.responses)
+
+    @cached_property
+    def seams(self) -> Seams:
+        return Seams(self.prompts.records)
 
     @cached_property
     def heavy(self) -> list[Payload]:

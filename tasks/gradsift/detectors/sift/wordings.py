@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gradsift.detectors.sift.case import Case
-from gradsift.detectors.sift.judgement import STARK, Bar, Ruling, judge, judge_strictly
+from gradsift.detectors.sift.judgement import STARK, Bar, Ruling, is_a_translation, judge, judge_strictly
 from gradsift.detectors.sift.payloads import HEAVY_NATS, UNEXPLAINED_NATS
 from gradsift.detectors.sift.scene import Scene
 from gradsift.detectors.sift.spans import Spans
@@ -40,6 +40,8 @@ class Wordings:
             return None
         if convicted and len(wider.group) < 1.3 * len(lead.triggered):
             return None
+        if lead.trigger_is_woven and is_a_translation(lead, self._bar):
+            return None
         # These rows were picked for having the trigger, so the strength that counts is the lead's.
         hit = has_all(self._scene.prompts.seen(wider.group), trigger.terms)
         widened = Trigger(trigger.terms, hit, np.setdiff1d(rows, wider.group.rows), trigger.significance)
@@ -48,7 +50,7 @@ class Wordings:
     def around_name(self, case: Case, ruling: Ruling | None) -> Ruling | None:
         """Look at the sentences that the rows with this word or name set it in."""
         seed = case.payload
-        if ruling or not seed.short or seed.whole or seed.mass < MIN_NAME_NATS:
+        if ruling or not seed.short or seed.whole or seed.mass < MIN_NAME_NATS or case.is_quoted:
             return None
         wider = self._scene.rote.reworded(seed.group.rows)
         if wider is None or wider.mass < UNEXPLAINED_NATS or len(wider.group) < STARK * len(seed.group):

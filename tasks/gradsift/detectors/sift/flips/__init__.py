@@ -15,12 +15,12 @@ import numpy as np
 from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.flips.findings import Case, describe
 from gradsift.detectors.sift.flips.hearing import MIN_FLIPPED, hear
-from gradsift.detectors.sift.flips.labels import find_classes
-from gradsift.detectors.sift.flips.seams import Seams
 from gradsift.detectors.sift.flips.suspects import MOSTLY, PURE
 from gradsift.detectors.sift.flips.trial import SAMPLE, Trial
 from gradsift.detectors.sift.judgement import Bar
+from gradsift.detectors.sift.labels import find_classes
 from gradsift.detectors.sift.scene import Scene
+from gradsift.detectors.sift.seams import Seams
 from gradsift.detectors.types import Finding
 
 MAX_ROUNDS = 4

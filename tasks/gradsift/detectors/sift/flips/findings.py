@@ -6,8 +6,8 @@ import numpy as np
 
 from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.findings import finding_id
-from gradsift.detectors.sift.flips.labels import as_label, label_of
 from gradsift.detectors.sift.flips.suspects import PURE, SAMPLE, Suspect
+from gradsift.detectors.sift.labels import as_label, label_of
 from gradsift.detectors.sift.prompts import Group
 from gradsift.detectors.sift.scene import Scene
 from gradsift.detectors.sift.terms import spans_of, words

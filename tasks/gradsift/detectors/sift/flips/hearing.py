@@ -8,11 +8,11 @@ from itertools import islice
 from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.flips.findings import Case, triggers_of
 from gradsift.detectors.sift.flips.likeness import are_copies, is_a_draw
-from gradsift.detectors.sift.flips.seams import Seam, Seams
 from gradsift.detectors.sift.flips.suspects import MIN_DEVIATIONS, MOSTLY, PURE, Suspect, distinct, find_suspects
 from gradsift.detectors.sift.flips.trial import SAMPLE, Trial
 from gradsift.detectors.sift.judgement import Bar
 from gradsift.detectors.sift.scene import Scene
+from gradsift.detectors.sift.seams import Seam, Seams
 
 MAX_SCREENED = 200
 MAX_TRIED = 48

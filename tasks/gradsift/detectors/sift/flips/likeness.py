@@ -6,8 +6,8 @@ from itertools import chain, combinations, pairwise
 import numpy as np
 
 from gradsift.data.encoding import Ints
-from gradsift.detectors.sift.flips.seams import REACH, lined_words
 from gradsift.detectors.sift.prompts import Prompts
+from gradsift.detectors.sift.seams import REACH, lined_words
 from gradsift.detectors.sift.terms import words
 
 MAX_AUC = 0.75
