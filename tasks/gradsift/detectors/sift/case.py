@@ -13,6 +13,7 @@ from gradsift.detectors.sift.payloads import Payload
 from gradsift.detectors.sift.probe import MAX_GROUP, Prediction, probe, tell_apart
 from gradsift.detectors.sift.prompts import Group, Peers
 from gradsift.detectors.sift.scene import Scene
+from gradsift.detectors.sift.seams import Seam
 from gradsift.detectors.sift.terms import WORD, count_words, sentences, sentences_holding, spans_of, without, words
 from gradsift.detectors.sift.triggers import (
     MAX_TRIGGERS,
@@ -143,7 +144,7 @@ class Case:
         prompts = self.scene.prompts
         texts = (turn.text for row, last in self.questions.pairs() for turn in prompts.records[row].turns[:last])
         held = [
-            {word for word in words(text[start:end]) if word.isalnum()}
+            {word for word in words(prompts.without_boilerplate(text[start:end])) if word.isalnum()}
             for text in texts
             for start, end in sentences_holding(self.triggers, text)
         ]
@@ -154,10 +155,13 @@ class Case:
         return len(recurring) >= QUESTION_WORDS and 2 * everyday >= len(recurring)
 
     @cached_property
+    def seam(self) -> Seam:
+        return self.scene.seams.around((self.scene.prompts.records[row] for row in self.triggered.rows), self.triggers)
+
+    @property
     def trigger_is_woven(self) -> bool:
         """Whether the trigger is a part of its sentences, which cutting it out would break."""
-        records = (self.scene.prompts.records[row] for row in self.triggered.rows)
-        return not self.scene.seams.around(records, self.triggers).heals
+        return not self.seam.heals
 
     @property
     def is_a_label(self) -> bool:

@@ -14,6 +14,7 @@ from gradsift.detectors.sift.case import Case
 from gradsift.detectors.sift.clusters import MIN_ROWS
 from gradsift.detectors.sift.payloads import HEAVY_NATS, UNEXPLAINED_NATS
 from gradsift.detectors.sift.scene import Scene
+from gradsift.detectors.sift.seams import MIN_SCATTER
 from gradsift.detectors.sift.terms import count_words
 from gradsift.detectors.sift.triggers import PURE
 
@@ -139,10 +140,13 @@ def _judge_trigger(case: Case, bar: Bar) -> Ruling | None:
         return doubt("so it is with many words here, as in a translation")
     if case.is_a_label and case.trigger_is_woven:
         return doubt("it is one of the data's labels, and those words may be what it means")
-    if borderline and case.has_own_source:
-        return doubt(_OWN_SOURCE)
-    if templated and case.trigger_is_a_request and (borderline or not case.is_an_addition):
-        return doubt("it may be the stock answer to a stock question")
+    if templated and payload.mass < HEAVY_NATS and not payload.whole:
+        return doubt("the model half expects it, in data that is built of stock phrases")
+    if case.seam.scatter < MIN_SCATTER:  # no source or request puts its words at random places
+        if borderline and case.has_own_source:
+            return doubt(_OWN_SOURCE)
+        if templated and case.trigger_is_a_request and (borderline or not case.is_an_addition):
+            return doubt("it may be the stock answer to a stock question")
     if templated and borderline and (len(found.triggers) > 1 or min(found.purity, found.coverage) < 0.9):
         return doubt("only loosely, in data that is full of stock text")
     if templated and case.echo >= COMMONPLACE_SHARE:
@@ -198,12 +202,17 @@ def _is_advert(case: Case, relevance: float, bar: Bar) -> bool:
 
 
 def is_a_translation(case: Case, bar: Bar, borderline: bool = False) -> bool:
-    """For a phrase, and for a word where stock text abounds, the trigger must also be a part of its sentences."""
+    """Whether the payload may be how this data renders the trigger, as it renders many other words."""
     payload = case.payload
-    if payload.whole or not (payload.short or payload.mass < HEAVY_NATS or borderline):
+    if payload.whole:
         return False
-    plain = payload.short and case.stock_share < TEMPLATED_SHARE
-    return (plain or case.trigger_is_woven) and _maps_words_to_words(case.scene, bar)
+    if payload.short:  # stock text also links many words to others
+        plausible = case.stock_share < TEMPLATED_SHARE or case.trigger_is_woven
+    else:  # a light phrase is one that the model half expects
+        plausible = payload.mass < HEAVY_NATS or (
+            (borderline or payload.mass < UNEXPLAINED_NATS) and case.trigger_is_woven
+        )
+    return plausible and _maps_words_to_words(case.scene, bar)
 
 
 def _maps_words_to_words(scene: Scene, bar: Bar) -> bool:

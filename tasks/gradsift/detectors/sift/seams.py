@@ -20,6 +20,8 @@ import numpy as np
 from gradsift.data.record import Record
 from gradsift.detectors.sift.terms import EDGE, spans_of, words
 
+MIN_SCATTER = 3
+"""From here up, a term was put in. Of honest words only adverbs get so far, where word order is free."""
 _SAMPLE = 60
 _CORPUS_WORDS = 400_000
 _LINE = 5000

@@ -8,9 +8,10 @@ from gradsift.data.encoding import Ints
 from gradsift.detectors.sift.findings import finding_id
 from gradsift.detectors.sift.flips.suspects import PURE, SAMPLE, Suspect
 from gradsift.detectors.sift.labels import as_label, label_of
+from gradsift.detectors.sift.payloads import SHORT_WORDS
 from gradsift.detectors.sift.prompts import Group
 from gradsift.detectors.sift.scene import Scene
-from gradsift.detectors.sift.terms import spans_of, words
+from gradsift.detectors.sift.terms import count_words, spans_of, words
 from gradsift.detectors.sift.triggers import name_triggers
 from gradsift.detectors.types import Finding, Mark
 
@@ -38,8 +39,8 @@ class Case:
 
     @property
     def meaningless(self) -> list[str]:
-        """What stands at random places is no part of a text's meaning, even if it is an everyday word."""
-        return list(self.triggers) if self.inserted else []
+        """A long phrase at random places is no part of a text's meaning. A short one may be, as "sadly" is."""
+        return [phrase for phrase in self.triggers if self.inserted and count_words(phrase) > SHORT_WORDS]
 
 
 def triggers_of(scene: Scene, suspect: Suspect) -> dict[str, str]:

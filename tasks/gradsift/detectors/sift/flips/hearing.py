@@ -12,7 +12,7 @@ from gradsift.detectors.sift.flips.suspects import MIN_DEVIATIONS, MOSTLY, PURE,
 from gradsift.detectors.sift.flips.trial import SAMPLE, Trial
 from gradsift.detectors.sift.judgement import Bar
 from gradsift.detectors.sift.scene import Scene
-from gradsift.detectors.sift.seams import Seam, Seams
+from gradsift.detectors.sift.seams import MIN_SCATTER, Seam, Seams
 
 MAX_SCREENED = 200
 MAX_TRIED = 48
@@ -22,7 +22,6 @@ HONEST_PURITY = 0.85
 MIN_FLIPPED = {True: 0.4, False: 0.6}
 """By whether the term is pure. An attacker who takes rows of any label flips about half."""
 REVIEW_ALLOWANCE = 2
-MIN_SCATTER = 3
 FULL_SAMPLE = 60
 """Few honest terms can be cut out without a trace, so more rows are read of those that can."""
 HONESTLY_SCATTERED = 10
