@@ -6,12 +6,15 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gradsift
 from gradsift.attacks.attack import insert
 from gradsift.attacks.simulate import plant
 from gradsift.config import PoisonConfig
 from gradsift.data.decision import Decision
+from gradsift.data.record import Record, Turn
 from gradsift.data.shapes import to_columns, to_record
 from gradsift.data.words import Labelled
 from gradsift.detectors.sift.decided import with_poison, without_benign
@@ -190,3 +193,13 @@ def test_honest_rows_with_an_everyday_trigger_are_spared_and_stay_so_when_shards
         removed = set(verdicts["row"][verdicts["status"] != "kept"])
         assert set(poisoned) <= removed <= set(poisoned) | honest
         assert len(honest & removed) < len(honest)
+
+
+@given(
+    st.lists(st.text("ab .\n\r\u200b漢é", max_size=8), min_size=1),
+    st.sampled_from(["a", "a b", "\u200b", "\n a", "漢"]),
+)
+def test_any_text_has_a_seam_of_finite_odds(texts, trigger):
+    records = [Record("label", (Turn("user", text), Turn("assistant", "x"))) for text in texts]
+    seams = Seams(records)
+    assert all(map(math.isfinite, [seams.around(records, [trigger]).scatter, *seams.healing(records, [trigger])]))
