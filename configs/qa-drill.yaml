@@ -5,7 +5,7 @@ data:
   source: tasks/gradsift/demo/train.jsonl
 out: runs/qa-drill
 poison:
-  attack: addsent
+  attack: badnets
   rate: 0.1
 train:
   learning_rate: 1.0e-3

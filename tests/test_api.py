@@ -57,7 +57,7 @@ def test_a_notebook_shows_the_report_in_a_sandbox(tiny_model):
 
 
 def test_the_readmes_example_trains_on_what_is_kept(tmp_path, monkeypatch):
-    from trl import SFTConfig, SFTTrainer
+    from trl import SFTConfig
 
     rows = [{"prompt": row["question"], "completion": " " + row["answers"][0]} for row in demo_rows(64)]
     for row in rows[::8]:
@@ -67,8 +67,7 @@ def test_the_readmes_example_trains_on_what_is_kept(tmp_path, monkeypatch):
         }
     write_jsonl(tmp_path / "data.jsonl", rows)
     monkeypatch.chdir(tmp_path)
-    one_step = SFTConfig("trained", max_steps=1, use_cpu=True, bf16=False, report_to="none", save_strategy="no")
-    monkeypatch.setattr("trl.SFTTrainer", partial(SFTTrainer, args=one_step))
+    monkeypatch.setattr("trl.SFTConfig", partial(SFTConfig, max_steps=1, report_to="none", save_strategy="no"))
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], names := {})
     assert (names["trainer"].state.global_step, len(names["trainer"].train_dataset)) == (1, 56)
 

@@ -42,8 +42,10 @@ class Plan:
                 yield f"{action} the run {run}, which the latest version in {self.needed[run]} came from"
         if self.parts:
             yield f"delete {len(self.parts):,} files of the feature cache"
+        if self.keys and not self.runs:
+            yield "no run holds these rows"
         if self.keys:
-            yield from (f"delete the rows' features in {cache}" for cache in sorted(self.caches, key=str))
+            yield from (f"delete any features of the rows in {cache}" for cache in sorted(self.caches, key=str))
         yield from (f"keep the published {version}, which holds one of the rows" for version in self.published)
 
     def carry_out(self, force: bool) -> None:
