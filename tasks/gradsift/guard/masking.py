@@ -67,7 +67,8 @@ def of_triggers(triggers: Iterable[str], mask: str) -> Guard:
     def find(text: str) -> list[tuple[int, int]]:
         if text.isascii() and text.isprintable():
             return spans_of(phrases, text)
-        pieces = list(map({each: folded(each) for each in set(text)}.__getitem__, text))
+        readings = {character: folded(character) for character in set(text)}
+        pieces = [readings[character] for character in text]
         origins = [at for at, piece in enumerate(pieces) for _ in piece]
         disguised = ((origins[start], origins[end - 1] + 1) for start, end in spans_of(phrases, "".join(pieces)))
         return join_spans([*spans_of(phrases, text), *disguised])

@@ -33,11 +33,9 @@ def _counts(summary: dict[str, Any]) -> str:
     line += f", {summary['unscanned']:,} set aside as unreadable." if summary["unscanned"] else "."
     if summary["review"]:
         line += f" {plural(len(summary['review']), 'group')} of kept rows listed for review."
-    return line + (
-        f" {plural(summary['decisions_in_force'], 'review decision')} in force."
-        if summary["decisions_in_force"]
-        else ""
-    )
+    if summary["decisions_in_force"]:
+        line += f" {plural(summary['decisions_in_force'], 'review decision')} in force."
+    return line
 
 
 def _changes(summary: dict[str, Any]) -> str | None:

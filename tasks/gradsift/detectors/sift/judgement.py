@@ -138,7 +138,7 @@ def _judge_trigger(case: Case, bar: Bar) -> Ruling | None:
     borderline = relevance >= bar.stricter().relevance or cohesion >= bar.stricter().cohesion
     if is_a_translation(case, bar, borderline):
         return doubt("so it is with many words here, as in a translation")
-    if case.is_a_label and case.trigger_is_woven:
+    if case.trigger_is_woven and case.is_a_label:
         return doubt("it is one of the data's labels, and those words may be what it means")
     if templated and payload.mass < HEAVY_NATS and not payload.whole:
         return doubt("the model half expects it, in data that is built of stock phrases")

@@ -54,12 +54,14 @@ def _judge(case: Case, seam: Seam, trial: Trial, price: float, bar: Bar) -> Case
     suspect, least = case.suspect, MIN_FLIPPED[case.suspect.purity >= PURE]
     sample = suspect.rows[: FULL_SAMPLE if seam.heals else SAMPLE]
     surprise, flipped, error = trial.weigh(suspect, sample, case.meaningless)
-    if not case.meaningless and flipped >= least:  # a phrase that misleads the encoder would count once for each row
-        surprise = min(surprise, trial.weigh(suspect, sample, list(case.triggers)).surprise)
     unnatural = _purity_evidence(suspect) + max(seam.scatter, 0) - price
     beyond_chance = suspect.significance - (math.log10(HONESTLY_SCATTERED) if case.inserted else price)
-    case = replace(case, strength=surprise + min(unnatural, beyond_chance), flipped=flipped, error=error)
-    if case.strength < bar.strength - REVIEW_ALLOWANCE:
+    of_term, floor = min(unnatural, beyond_chance), bar.strength - REVIEW_ALLOWANCE
+    if surprise + of_term >= floor and flipped >= least and not case.meaningless:
+        # A phrase that misleads the encoder would count once for each row.
+        surprise = min(surprise, trial.weigh(suspect, sample, list(case.triggers)).surprise)
+    case = replace(case, strength=surprise + of_term, flipped=flipped, error=error)
+    if case.strength < floor:
         return None
     if case.inserted:  # where the labels cannot be read the error is wide, and the insertion alone convicts
         return replace(case, doubt="they read like that label") if flipped + 2 * error < least else case
